@@ -16,7 +16,7 @@ from benchmarks import peers
 from benchmarks.harness import Measured, in_own_process, print_table
 from markov_rca.analysis.request import Request
 from markov_rca.analysis.run import analyze
-from markov_rca.receipt import Receipt
+from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import MongoEvents
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
@@ -93,7 +93,7 @@ def read_with_find(uri: str, shape: str) -> dict[str, int]:
 
 def read_ours(uri: str, shape: str) -> dict[str, int]:
     with _source(uri, shape) as source:
-        events = pl.concat(source.read(DEFAULT_SCOPE, Span(START, END), Receipt(), attributes=False))
+        events = pl.concat(source.read(DEFAULT_SCOPE, Span(START, END), QualityLog(), attributes=False))
     return dict(events["event"].value_counts().rows())
 
 

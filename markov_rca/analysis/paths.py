@@ -16,7 +16,7 @@ from markov_rca.markov.chain.labels import Labels
 from markov_rca.markov.chain.sequences import Sequences
 from markov_rca.markov.states import EXIT_NAME, START_NAME
 from markov_rca.markov.window import Window
-from markov_rca.receipt import Receipt
+from markov_rca.quality import QualityLog
 from markov_rca.sources.base import EventSource
 from markov_rca.values import Scope, Span
 
@@ -42,18 +42,20 @@ def paths_of_sessions(window: Window) -> Paths:
     """The sessions that begin in the window, from `(start)` to `(exit)`."""
     visits = visits_in(window, len(window.sample), longest=len(window.sample))
     sequences = _with_start(_with_exit(_sequences(visits), np.ones(visits.count, dtype=bool)))
-    notes = _receipt_notes(window.receipt)
+    notes = _quality_notes(window.quality)
     if window.sample.fraction < 1:
         notes.append(f"The figures are those of a random {window.sample.fraction:.0%} of the users.")
     return Paths(sequences, notes)
 
 
-def paths_of_steps(steps: pl.DataFrame, receipt: Receipt, absorbing: Sequence[str], as_given: bool) -> Paths:
+def paths_of_steps(
+    steps: pl.DataFrame, quality: QualityLog, absorbing: Sequence[str], as_given: bool
+) -> Paths:
     """Sessions that stop short of an absorbing state go on to `(exit)`. Or they would count for nothing."""
     names = tuple(steps[EVENT].unique().sort())
     state = steps[EVENT].cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
     sequences = Sequences(Labels(names), state, steps[SESSION].is_first_distinct().to_numpy())
-    notes = _receipt_notes(receipt)
+    notes = _quality_notes(quality)
     if as_given or sequences.is_first.sum() == 1:
         return Paths(sequences, notes)
 
@@ -89,8 +91,8 @@ def _with_exit(sequences: Sequences, which: np.ndarray) -> Sequences:
     return Sequences(labels, state, np.insert(sequences.is_first, before, False))
 
 
-def _receipt_notes(receipt: Receipt) -> list[str]:
+def _quality_notes(quality: QualityLog) -> list[str]:
     return [
         f"{line.count:,} {line.text}{f' (such as {line.example})' if line.example else ''}."
-        for _, line in sorted(receipt.lines.items())
+        for _, line in sorted(quality.entries.items())
     ]

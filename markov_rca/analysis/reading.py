@@ -18,7 +18,7 @@ from markov_rca.errors import InputError
 from markov_rca.markov.counting import Tally, is_inside, tally
 from markov_rca.markov.sessions import OrderedEvents, cut_sessions
 from markov_rca.markov.window import Attribute, Sample, Window
-from markov_rca.receipt import Receipt
+from markov_rca.quality import QualityLog
 from markov_rca.sources.base import EventSource
 from markov_rca.sources.layout import listed
 from markov_rca.values import Scope, Span, duration_ns
@@ -45,10 +45,10 @@ def read_window(
     """
     reach = span.end + gap if cut_off is None else max(span.start, min(span.end + gap, cut_off))
     span = Span(span.start, min(span.end, reach))
-    receipt, coder, identities = Receipt(), Coder(), Identities()
+    quality, coder, identities = QualityLog(), Coder(), Identities()
     with Spill() as spill:
         spill.add(coder.encode(_NO_EVENTS))
-        read = source.read(scope, Span(span.start - gap, reach), receipt, bool(sample_events or segment))
+        read = source.read(scope, Span(span.start - gap, reach), quality, bool(sample_events or segment))
         batches = map(identities.learn_from, read)
         for batch in _within(batches, segment) if segment else batches:
             spill.add(coder.encode(batch))
@@ -58,18 +58,18 @@ def read_window(
         fraction = min(1.0, sample_events / max(spill.rows, 1))
         tallies, sampled = [], []
         for group in spill.groups(identities.apply_to):
-            group = _without_redeliveries(group, receipt)
+            group = _without_redeliveries(group, quality)
             sampled.append(_sampled(group, fraction))
             parts = by_user(group.drop(_attribute_names(group)), ceil(len(group) / _PART_EVENTS) or 1)
             with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
                 counted = pool.map(lambda part: tally(order(part), span, len(states)), parts)
                 tallies.append(reduce(operator.add, counted))
 
-    receipt.add("linked_ids", "visitor ids were joined to a signed-in id", len(identities))
+    quality.add("linked_ids", "visitor ids were joined to a signed-in id", len(identities))
     total: Tally = reduce(operator.add, tallies)
     sample = _sample(stack(sampled), fraction, span, order)
     return Window(
-        span, states, total.transitions, total.events_per_minute, total.sessions_per_minute, sample, receipt
+        span, states, total.transitions, total.events_per_minute, total.sessions_per_minute, sample, quality
     )
 
 
@@ -88,7 +88,7 @@ def _within(batches: Iterable[pl.DataFrame], segment: Mapping[str, str]) -> Iter
         raise InputError(f"The events have no attribute {missing}{f', only {known}' if known else ''}.")
 
 
-def _without_redeliveries(events: pl.DataFrame, receipt: Receipt) -> pl.DataFrame:
+def _without_redeliveries(events: pl.DataFrame, quality: QualityLog) -> pl.DataFrame:
     if columns.MESSAGE_ID not in events.columns:
         return events
     message = pl.col(columns.MESSAGE_ID)
@@ -97,7 +97,7 @@ def _without_redeliveries(events: pl.DataFrame, receipt: Receipt) -> pl.DataFram
     # In a chat app, one message's id is on several different events.
     delivery = [columns.USER, columns.MESSAGE_ID, columns.EVENT]
     earliest = repeated.sort(columns.TIMESTAMP).unique(delivery, keep="first")
-    receipt.add(
+    quality.add(
         "redelivered", "events repeated a message id and were counted once", len(repeated) - len(earliest)
     )
     return stack([events.filter(~is_repeated), earliest]).drop(columns.MESSAGE_ID)

@@ -101,7 +101,7 @@ def _baseline(choice: BaselineChoice) -> Baseline | None:
 
 
 def _quality(window: Window, period: Literal["window", "baseline"]) -> list[QualityNote]:
-    notes = [QualityNote(period=period, **asdict(line)) for _, line in sorted(window.receipt.lines.items())]
+    notes = [QualityNote(period=period, **asdict(line)) for _, line in sorted(window.quality.entries.items())]
     if window.states[-1] == OTHER_NAME and (folded := int(window.visits[-1])):
         text = f"events with rare names were folded into {OTHER_NAME}"
         notes.append(QualityNote(period=period, kind="rare_events", count=folded, text=text))

@@ -9,7 +9,7 @@ from markov_rca.analysis.paths import Paths, paths_of_sessions, paths_of_steps, 
 from markov_rca.api import one_off
 from markov_rca.cli.reading import ReadingOptions
 from markov_rca.errors import InputError
-from markov_rca.receipt import Receipt
+from markov_rca.quality import QualityLog
 from markov_rca.sources.files.finding import plain_files
 from markov_rca.sources.layout import listed
 from markov_rca.sources.options import reading_from
@@ -33,14 +33,14 @@ def read_paths(
             next(copies.enter_context(closing(plain_files(path))))[0] if path.is_fifo() else path  # type: ignore[type-var]
             for path in files
         ]
-        receipt = Receipt()
-        steps = read_steps(files, reading_from(**reading), receipt)
+        quality = QualityLog()
+        steps = read_steps(files, reading_from(**reading), quality)
         if steps is None:
             options: dict[str, Any] = {**of_logs, **reading, "timezone": timezone, "attributes": []}
             return _read_log(files, **options)
     if given := [name.replace("_", "-") for name, value in of_logs.items() if value is not None]:
         raise InputError(f"--{given[0]} is for event logs, and this is a table of steps: leave it out.")
-    return paths_of_steps(steps, receipt, absorbing, as_given)
+    return paths_of_steps(steps, quality, absorbing, as_given)
 
 
 def _read_log(files: Sequence[Path], start: str | None, end: str | None, **options: Any) -> Paths:

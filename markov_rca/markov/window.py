@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from markov_rca.receipt import Receipt
+from markov_rca.quality import QualityLog
 from markov_rca.values import Span
 
 
@@ -44,7 +44,7 @@ class Window:
     events_per_minute: np.ndarray  # exact, from the span's start
     sessions_per_minute: np.ndarray  # sessions that began in each of those minutes
     sample: Sample
-    receipt: Receipt
+    quality: QualityLog
 
     @property
     def events(self) -> int:

@@ -7,7 +7,7 @@ from typing import Protocol
 import polars as pl
 
 from markov_rca.errors import InputError
-from markov_rca.receipt import Receipt
+from markov_rca.quality import QualityLog
 from markov_rca.values import Anomaly, Scope, Span
 
 OnBadAnomaly = Callable[[Scope, InputError], None]
@@ -23,7 +23,7 @@ class EventSource(Protocol):
         """From the scope's first event to just after its last, or None if it has none."""
 
     def read(
-        self, scope: Scope, span: Span, receipt: Receipt, attributes: bool = True
+        self, scope: Scope, span: Span, quality: QualityLog, attributes: bool = True
     ) -> Iterator[pl.DataFrame]:
         """The span's cleaned events, in bounded batches of the table in `markov_rca.columns`."""
 

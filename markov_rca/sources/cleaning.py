@@ -1,4 +1,4 @@
-"""The step that files, MongoDB and DataFrames share: drop what is unusable, fold names, keep a receipt."""
+"""The step that files, MongoDB and DataFrames share: drop what is unusable, fold names, log what it did."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import polars as pl
 
 from markov_rca.columns import ATTRIBUTE_PREFIX, EVENT, KNOWN_USER, MESSAGE_ID, SESSION, TIMESTAMP, USER
 from markov_rca.errors import InputError
-from markov_rca.receipt import Receipt
+from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import NamingRules
 from markov_rca.sources import limits
 from markov_rca.sources.layout import REQUIRED
@@ -41,15 +41,15 @@ class Unreadable:
                 "mend the data, or name the right field with --time-column or events.fields.timestamp."
             )
 
-    def note_on(self, receipt: Receipt) -> None:
+    def note_on(self, quality: QualityLog) -> None:
         text = "rows of the source were broken or had no readable time, and were skipped"
-        receipt.add("unreadable", text, self.rows, self.first)
+        quality.add("unreadable", text, self.rows, self.first)
 
 
 def clean(
     batches: Iterable[pl.DataFrame],
     rules: NamingRules,
-    receipt: Receipt,
+    quality: QualityLog,
     sample: Callable[[], pl.DataFrame],
 ) -> Iterator[pl.DataFrame]:
     """One window's batches, cleaned. `sample` gives rows from anywhere in the source."""
@@ -61,7 +61,7 @@ def clean(
             raise InputError(
                 f"The window has over {limits.MAX_ROWS:,} events, the limit: choose a shorter one."
             )
-        batch, batch_names = _clean_batch(batch, rules, receipt)
+        batch, batch_names = _clean_batch(batch, rules, quality)
         names.update(batch_names)
         if len(names) > limits.MAX_NAMES:
             raise InputError(
@@ -98,7 +98,9 @@ def count_by_bucket(batches: Iterable[pl.DataFrame], step_seconds: int) -> pl.Da
     return total.sort("bucket", EVENT)
 
 
-def _clean_batch(batch: pl.DataFrame, rules: NamingRules, receipt: Receipt) -> tuple[pl.DataFrame, pl.Series]:
+def _clean_batch(
+    batch: pl.DataFrame, rules: NamingRules, quality: QualityLog
+) -> tuple[pl.DataFrame, pl.Series]:
     ids = [role for role in (USER, KNOWN_USER, SESSION, MESSAGE_ID) if role in batch]
     for column in batch.select(EVENT, *ids):
         if _longest(column) > limits.MAX_FIELD_BYTES:
@@ -113,26 +115,26 @@ def _clean_batch(batch: pl.DataFrame, rules: NamingRules, receipt: Receipt) -> t
     if KNOWN_USER in batch:
         batch = batch.with_columns(pl.coalesce(USER, KNOWN_USER))
     if missing := batch[USER].null_count():
-        receipt.add("no_user", "rows had no usable user id and were dropped", missing)
+        quality.add("no_user", "rows had no usable user id and were dropped", missing)
         batch = batch.drop_nulls(USER)
 
     names = batch[EVENT].gather(batch[EVENT].hash().arg_unique())  # twice as fast as unique()
     renamed = rename(names, rules)
     if renamed["final"].has_nulls() or (renamed["final"] != renamed["raw"]).any():
-        batch = _apply_names(batch, renamed, receipt)
+        batch = _apply_names(batch, renamed, quality)
     return batch, renamed["final"].unique()
 
 
-def _apply_names(batch: pl.DataFrame, renamed: pl.DataFrame, receipt: Receipt) -> pl.DataFrame:
+def _apply_names(batch: pl.DataFrame, renamed: pl.DataFrame, quality: QualityLog) -> pl.DataFrame:
     named = batch.select(raw=EVENT).join(renamed, on="raw", how="left", maintain_order="left")
     blank = named["folded"].null_count()
-    receipt.add("no_event", "rows had no event name and were dropped", blank)
-    receipt.add("ignored", "events were ignored by a rule", named["final"].null_count() - blank)
-    receipt.add(
+    quality.add("no_event", "rows had no event name and were dropped", blank)
+    quality.add("ignored", "events were ignored by a rule", named["final"].null_count() - blank)
+    quality.add(
         "urls_folded", "events had ids or queries folded out of their URL", int(named["is_folded"].sum())
     )
     by_rule = int((named["final"] != named["folded"]).sum())
-    receipt.add("renamed", "events were renamed or grouped by a rule", by_rule)
+    quality.add("renamed", "events were renamed or grouped by a rule", by_rule)
 
     batch = batch.with_columns(named["final"].alias(EVENT))
     # A row with no event may be the only one that links two ids, as Segment's `identify` is.

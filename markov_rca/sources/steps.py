@@ -7,7 +7,7 @@ import polars as pl
 
 from markov_rca.columns import EVENT, SEQUENCE, SESSION
 from markov_rca.errors import InputError
-from markov_rca.receipt import Receipt
+from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import Reading
 from markov_rca.sources.cleaning import Unreadable
 from markov_rca.sources.files.finding import find_files, plain_files, reading_errors
@@ -25,7 +25,7 @@ _NAMES = {
 }
 
 
-def read_steps(paths: Sequence[Path], reading: Reading, receipt: Receipt) -> pl.DataFrame | None:
+def read_steps(paths: Sequence[Path], reading: Reading, quality: QualityLog) -> pl.DataFrame | None:
     """The columns SESSION and EVENT, in the order of the steps. None if the first file is an event log."""
     batches: list[pl.DataFrame] = []
     broken = Unreadable()
@@ -49,8 +49,8 @@ def read_steps(paths: Sequence[Path], reading: Reading, receipt: Receipt) -> pl.
         )
     if steps.is_empty():
         raise InputError("There are no steps or events to read: check the export.")
-    receipt.add("unreadable", "rows were broken or incomplete, and were skipped", broken.rows, broken.first)
-    return _in_order(steps, receipt)
+    quality.add("unreadable", "rows were broken or incomplete, and were skipped", broken.rows, broken.first)
+    return _in_order(steps, quality)
 
 
 def _opened(paths: Sequence[Path], reading: Reading) -> Iterator[DataFile]:
@@ -93,7 +93,7 @@ def _typed(raw: pl.DataFrame, fields: dict[str, str], where: str) -> pl.DataFram
     return pl.DataFrame({SESSION: usable_ids(session), SEQUENCE: number, EVENT: state})
 
 
-def _in_order(steps: pl.DataFrame, receipt: Receipt) -> pl.DataFrame:
+def _in_order(steps: pl.DataFrame, quality: QualityLog) -> pl.DataFrame:
     steps = steps.sort(SESSION, SEQUENCE, EVENT)
     same = {name: pl.col(name).eq_missing(pl.col(name).shift()) for name in steps.columns}
     is_again = same[SESSION] & same[SEQUENCE]
@@ -104,5 +104,5 @@ def _in_order(steps: pl.DataFrame, receipt: Receipt) -> pl.DataFrame:
             "give each session its own id, and each of its steps its own number."
         )
     distinct = steps.filter(~is_again)
-    receipt.add("repeated", "rows repeated a step and were counted once", len(steps) - len(distinct))
+    quality.add("repeated", "rows repeated a step and were counted once", len(steps) - len(distinct))
     return distinct.drop(SEQUENCE)

@@ -9,7 +9,7 @@ from typing import Protocol
 import polars as pl
 
 from markov_rca.columns import TIMESTAMP
-from markov_rca.receipt import Receipt
+from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import Reading
 from markov_rca.sources.cleaning import Unreadable, clean, count_by_bucket
 from markov_rca.sources.layout import CLIENT, PLATFORM, Layout
@@ -57,14 +57,14 @@ class TableSource:
         return self._extents.get(scope)
 
     def read(
-        self, scope: Scope, span: Span, receipt: Receipt, attributes: bool = True
+        self, scope: Scope, span: Span, quality: QualityLog, attributes: bool = True
     ) -> Iterator[pl.DataFrame]:
         for table in self.tables:
-            table.unreadable.note_on(receipt)
-        return clean(self._rows(scope, span, attributes), self._reading.names, receipt, self.sample)
+            table.unreadable.note_on(quality)
+        return clean(self._rows(scope, span, attributes), self._reading.names, quality, self.sample)
 
     def count(self, scope: Scope, span: Span, step_seconds: int) -> pl.DataFrame:
-        return count_by_bucket(self.read(scope, span, Receipt(), attributes=False), step_seconds)
+        return count_by_bucket(self.read(scope, span, QualityLog(), attributes=False), step_seconds)
 
     def size(self, scope: Scope, span: Span) -> int:
         return sum(map(len, self._rows(scope, span, attributes=False)))

@@ -51,9 +51,9 @@ def test_odd_names_are_ordinary_events(stored):
 def test_missing_ids_are_dropped_and_counted(stored):
     missing = [None, "", "undefined", "[object Object]", "null", float("nan"), {}, str(UUID(int=0))]
     documents = [event(id_, "ghost", "10:00") for id_ in missing] + [event("u", "home", "10:00")] * 3
-    events, receipt = read(stored([*documents, {"event": "ghost", "timestamp": at("10:00")}]))
+    events, quality = read(stored([*documents, {"event": "ghost", "timestamp": at("10:00")}]))
     assert events["event"].to_list() == ["home"] * 3
-    assert receipt["no_user"].count == 9
+    assert quality["no_user"].count == 9
 
 
 def test_the_nil_uuid_is_no_id_among_uuids(stored):
@@ -93,7 +93,7 @@ def test_redelivered_events_count_once(stored):
     documents = [event("u", "home", "10:00", message_id="m1"), event("u", "cart", "10:01", message_id="m2")]
     window = window_of(stored([*documents, documents[1], event("u", "cart", "10:02", message_id="m2")]))
     assert window.events == 2
-    assert window.receipt.lines["redelivered"].count == 2
+    assert window.quality.entries["redelivered"].count == 2
 
 
 def test_repeats_without_a_message_id_stay(stored):
@@ -127,9 +127,9 @@ SPELLINGS = [
 def test_mixed_times_are_all_read(stored):
     source = stored(event(f"u{number}", "home", time) for number, time in enumerate(SPELLINGS))
     one_second = Span(at("14:00"), at("14:00:01"))
-    events, receipt = read(source, one_second)
+    events, quality = read(source, one_second)
     assert events["timestamp"].to_list() == [at("14:00")] * len(SPELLINGS)
-    assert not receipt
+    assert not quality
     assert source.count(DEFAULT_SCOPE, JUNE, 3600).rows() == [("home", at("14:00"), len(SPELLINGS))]
     assert not rows(source, span=Span(at("13:00"), at("14:00")))
 
@@ -178,10 +178,10 @@ def test_a_clock_change_compares_the_same_local_hours(stored, day):
 def test_a_few_unreadable_rows_are_skipped_and_counted(stored):
     bad = ["yesterday-ish", None, 17, True, datetime(9999, 1, 1, tzinfo=UTC), "2026-06-30T25:61:00Z"]
     documents = [event("u", "home", "10:00")] * 10 + [event("u", "lost", time) for time in bad]
-    events, receipt = read(stored(documents))
+    events, quality = read(stored(documents))
     assert events["event"].to_list() == ["home"] * 10
-    assert receipt["unreadable"].count == 6
-    assert receipt["unreadable"].example
+    assert quality["unreadable"].count == 6
+    assert quality["unreadable"].example
 
 
 @pytest.mark.parametrize("time", ["soon", 86_400, None])
@@ -194,9 +194,9 @@ def test_rules_group_rename_and_ignore(stored):
     names = ["/order/8841?ref=x", "/blog/a", "/blog/b", "ping", "Old Cart", "home"]
     rules = {"ignore": ["pi*"], "rename": {"Old Cart": "cart"}, "group": {"blog": ["/blog/*"]}}
     source = stored((event("u", name, f"10:0{minute}") for minute, name in enumerate(names)), names=rules)
-    events, receipt = read(source)
+    events, quality = read(source)
     assert events["event"].to_list() == ["/order/{id}", "blog", "blog", "cart", "home"]
-    assert {kind: line.count for kind, line in receipt.items()} == {
+    assert {kind: line.count for kind, line in quality.items()} == {
         "urls_folded": 1,
         "renamed": 3,
         "ignored": 1,

@@ -69,9 +69,9 @@ def saved(tmp_path):
 
 @pytest.mark.parametrize("name", SAVED)
 def test_however_it_was_saved(saved, name):
-    events, receipt = read(saved(SAVED[name], name))
+    events, quality = read(saved(SAVED[name], name))
     assert events.select("user", "event", "timestamp").rows() == EVENTS
-    assert not receipt
+    assert not quality
 
 
 def test_a_workbook_with_a_cover_sheet_and_a_title(tmp_path):
@@ -124,9 +124,9 @@ def test_a_later_file_settles_the_order_of_day_and_month(tmp_path):
     ],
 )
 def test_a_broken_row_is_skipped_and_shown(saved, name, content, first):
-    events, receipt = read(saved(content, name))
-    assert (len(events), receipt["unreadable"].count) == (2, 1)
-    assert first in receipt["unreadable"].example
+    events, quality = read(saved(content, name))
+    assert (len(events), quality["unreadable"].count) == (2, 1)
+    assert first in quality["unreadable"].example
 
 
 @pytest.mark.parametrize(

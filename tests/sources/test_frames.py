@@ -41,8 +41,8 @@ def test_every_kind_of_frame(name):
 def test_missing_ids_of_every_dtype_are_dropped(dtype):
     frame = FRAME.assign(user=pd.Series(["1", np.nan, "2"], dtype=object).astype(dtype))
     before = frame.copy()
-    events, receipt = read(frame_source(frame, ZONE))
-    assert (events["user"].to_list(), receipt["no_user"].count) == (["1", "2"], 1)
+    events, quality = read(frame_source(frame, ZONE))
+    assert (events["user"].to_list(), quality["no_user"].count) == (["1", "2"], 1)
     pd.testing.assert_frame_equal(frame, before)
 
 

@@ -8,7 +8,7 @@ from bson import ObjectId
 from markov_rca.analysis.request import Request
 from markov_rca.analysis.run import analyze
 from markov_rca.errors import InputError, TransientError
-from markov_rca.receipt import Receipt
+from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import MongoEvents
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
@@ -205,7 +205,7 @@ def test_passwords_the_read_role_and_a_restart():
         with opened("me:hunter2@") as source:
             (scope,) = source.scopes()
             assert source.count(scope, JUNE, 3600)["count"].to_list() == [70_000]
-            batches = source.read(scope, JUNE, Receipt())
+            batches = source.read(scope, JUNE, QualityLog())
             next(batches)
             server.stop()
             with pytest.raises(TransientError):

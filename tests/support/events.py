@@ -8,7 +8,7 @@ import polars as pl
 from bson import json_util
 from pymongo import MongoClient
 
-from markov_rca.receipt import Receipt
+from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import FileEvents, MongoEvents
 from markov_rca.sources.opening import open_events
 from markov_rca.values import DEFAULT_SCOPE, Span
@@ -57,16 +57,16 @@ def in_file(folder, documents, **reading):
 
 
 def read(source, span=JUNE, scope=DEFAULT_SCOPE, zone=ZONE):
-    """From a source or its settings: the events in order of time, and the receipt's lines by kind."""
+    """From a source or its settings: the events in order of time, and the quality log's entries by kind."""
     if isinstance(source, FileEvents | MongoEvents):
         source = open_events(source, zone)
-    receipt = Receipt()
+    quality = QualityLog()
     in_ns = pl.col("timestamp").dt.cast_time_unit("ns")
-    batches = [batch.with_columns(in_ns).drop_nulls("event") for batch in source.read(scope, span, receipt)]
+    batches = [batch.with_columns(in_ns).drop_nulls("event") for batch in source.read(scope, span, quality)]
     if not batches:
-        return pl.DataFrame(schema=["user", "event", "timestamp"]), receipt.lines
+        return pl.DataFrame(schema=["user", "event", "timestamp"]), quality.entries
     events = pl.concat(batches, how="diagonal")
-    return events.select(sorted(events.columns)).sort("timestamp", "user", "event"), receipt.lines
+    return events.select(sorted(events.columns)).sort("timestamp", "user", "event"), quality.entries
 
 
 def rows(source, *columns, **where):

@@ -14,7 +14,7 @@ from markov_rca.dashboard.report_view import offer_downloads, show_report
 from markov_rca.dashboard.uploads import uploaded_events
 from markov_rca.dashboard.widgets import pick_scope, pick_span, pick_time
 from markov_rca.errors import InputError
-from markov_rca.receipt import Receipt
+from markov_rca.quality import QualityLog
 from markov_rca.reporting.figures import stretch
 from markov_rca.reporting.text import visible
 from markov_rca.sources.base import EventSource
@@ -117,7 +117,7 @@ def _extent(_source: EventSource, name: str, scope: Scope) -> Span | None:
 @st.cache_data(ttl="10m", max_entries=100, show_spinner=False)
 def _segments(_source: EventSource, name: str, scope: Scope, span: Span) -> list[tuple[str, str]]:
     """Each attribute's commonest values in one batch of events. Others can be typed."""
-    batch = next((each for each in _source.read(scope, span, Receipt()) if len(each)), None)
+    batch = next((each for each in _source.read(scope, span, QualityLog()) if len(each)), None)
     return [
         (column.name.removeprefix(ATTRIBUTE_PREFIX), value)
         for column in (batch.get_columns() if batch is not None else [])

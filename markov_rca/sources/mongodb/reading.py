@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from markov_rca.columns import EVENT, KNOWN_USER, TIMESTAMP, USER
-from markov_rca.receipt import Receipt
+from markov_rca.quality import QualityLog
 from markov_rca.sources.cleaning import Unreadable
 from markov_rca.sources.documents import Document, to_frame
 from markov_rca.sources.layout import CLIENT, PLATFORM
@@ -31,7 +31,7 @@ class ScopeReader:
     def has_events(self) -> bool:
         return self._exists({})
 
-    def rows(self, span: Span, receipt: Receipt, attributes: bool) -> Iterator[pl.DataFrame]:
+    def rows(self, span: Span, quality: QualityLog, attributes: bool) -> Iterator[pl.DataFrame]:
         """The span's rows as `picking.pick` gives them."""
         queries = self._sliced(filters.dates_in(span))
         unreadable = Unreadable()
@@ -42,13 +42,13 @@ class ScopeReader:
         yield from self._rows(queries, span, attributes, unreadable)
         if unreadable.rows:
             unreadable.refuse_if_most_of(self._collection.estimated_document_count(), self._events.where)
-            unreadable.note_on(receipt)
+            unreadable.note_on(quality)
 
     def counted_rows(self, span: Span, step_seconds: int) -> Iterator[pl.DataFrame]:
         """Rows with a `count`, added up by the server. It cannot read text as times, so those come singly."""
         roles = self._events.layout.roles
         if not all(map(self._events.can_name, (*roles[EVENT], self._time))):
-            yield from self.rows(span, Receipt(), attributes=False)
+            yield from self.rows(span, QualityLog(), attributes=False)
             return
         yield from self._grouped(filters.dates_in(span), 1000, step_seconds)
         if self._has_more_than_dates():

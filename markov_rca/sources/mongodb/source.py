@@ -10,7 +10,7 @@ from pymongo import MongoClient
 
 from markov_rca.columns import EVENT
 from markov_rca.errors import InputError
-from markov_rca.receipt import Receipt
+from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import MongoEvents
 from markov_rca.sources.cleaning import clean, count_by_bucket
 from markov_rca.sources.documents import Document
@@ -73,12 +73,12 @@ class MongoSource:
             return ScopeReader(events, scope).extent() if events else None
 
     def read(
-        self, scope: Scope, span: Span, receipt: Receipt, attributes: bool = True
+        self, scope: Scope, span: Span, quality: QualityLog, attributes: bool = True
     ) -> Iterator[pl.DataFrame]:
-        return self._cleaned(scope, lambda reader: reader.rows(span, receipt, attributes), receipt)
+        return self._cleaned(scope, lambda reader: reader.rows(span, quality, attributes), quality)
 
     def count(self, scope: Scope, span: Span, step_seconds: int) -> pl.DataFrame:
-        rows = self._cleaned(scope, lambda reader: reader.counted_rows(span, step_seconds), Receipt())
+        rows = self._cleaned(scope, lambda reader: reader.counted_rows(span, step_seconds), QualityLog())
         return count_by_bucket(rows, step_seconds)
 
     def size(self, scope: Scope, span: Span) -> int:
@@ -116,12 +116,12 @@ class MongoSource:
         return events
 
     def _cleaned(
-        self, scope: Scope, rows: Callable[[ScopeReader], Iterator[pl.DataFrame]], receipt: Receipt
+        self, scope: Scope, rows: Callable[[ScopeReader], Iterator[pl.DataFrame]], quality: QualityLog
     ) -> Iterator[pl.DataFrame]:
         with explained_errors(self.settings):
             if events := self._holder(scope):
                 batches = rows(ScopeReader(events, scope))
-                yield from clean(batches, self.settings.names, receipt, lambda: events.sample_rows)
+                yield from clean(batches, self.settings.names, quality, lambda: events.sample_rows)
 
     def _holder(self, scope: Scope) -> EventCollection | None:
         """The scope's collection. Another scope's events must not stand in for those it lacks."""

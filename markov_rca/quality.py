@@ -1,10 +1,10 @@
-"""A tally of what was dropped, merged or suspect while events were read."""
+"""The data-quality log: what was dropped, merged or suspect while events were read."""
 
 from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
-class ReceiptLine:
+class QualityEntry:
     kind: str  # a stable name for programs, such as "no_user"
     text: str  # reads after the count: "rows had no usable user id and were dropped"
     count: int
@@ -12,10 +12,10 @@ class ReceiptLine:
 
 
 @dataclass
-class Receipt:
-    lines: dict[str, ReceiptLine] = field(default_factory=dict)
+class QualityLog:
+    entries: dict[str, QualityEntry] = field(default_factory=dict)
 
     def add(self, kind: str, text: str, count: int, example: str | None = None) -> None:
         if count:
-            line = self.lines.get(kind, ReceiptLine(kind, text, 0, example))
-            self.lines[kind] = replace(line, count=line.count + int(count))
+            entry = self.entries.get(kind, QualityEntry(kind, text, 0, example))
+            self.entries[kind] = replace(entry, count=entry.count + int(count))
