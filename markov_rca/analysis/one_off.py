@@ -12,9 +12,8 @@ from markov_rca.errors import InputError
 from markov_rca.incidents import distinct, group_anomalies
 from markov_rca.settings.analysis import AnalysisSettings
 from markov_rca.settings.detection import DetectionSettings
-from markov_rca.sources.base import EventSource
+from markov_rca.sources.base import EventSource, unknown_scope
 from markov_rca.sources.layout import listed
-from markov_rca.sources.scopes import unknown_scope
 from markov_rca.times import parse_time
 from markov_rca.values import DEFAULT_SCOPE, Anomaly, Scope, Span
 

@@ -32,7 +32,7 @@ class Context:
     @property
     def events(self) -> EventSource:
         """A source of files holds what they had when it opened, so it is replaced when they change."""
-        from markov_rca.sources.files.finding import find_files
+        from markov_rca.sources.files.paths import find_files
         from markov_rca.sources.opening import open_events
 
         where = self.settings.events

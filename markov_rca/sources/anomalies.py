@@ -9,8 +9,8 @@ import polars as pl
 from markov_rca.errors import InputError
 from markov_rca.settings.sources import AnomalyFields
 from markov_rca.sources.base import OnBadAnomaly
+from markov_rca.sources.documents import text_column
 from markov_rca.sources.layout import FieldNames
-from markov_rca.sources.picking import text_column
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.times import AmbiguousDateError
 from markov_rca.values import Anomaly, Scope

@@ -1,6 +1,6 @@
 """What the rest of the product asks of a source."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Protocol
 
@@ -8,6 +8,7 @@ import polars as pl
 
 from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
+from markov_rca.sources.layout import listed
 from markov_rca.values import Anomaly, Scope, Span
 
 OnBadAnomaly = Callable[[Scope, InputError], None]
@@ -47,3 +48,11 @@ class AnomalySource(Protocol):
         """
 
     def close(self) -> None: ...
+
+
+def unknown_scope(scope: Scope, known: Sequence[Scope], where: str) -> InputError:
+    return InputError(
+        f"{where} has no events of {str(scope)[:80]!r}, only of {listed(known) or 'nobody'}: give "
+        "anomalies and events the same client and platform, with events.fields.client and "
+        "events.fields.platform (or events.client and events.platform, if all events are one scope's)."
+    )

@@ -10,9 +10,9 @@ from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import NamingRules
 from markov_rca.sources import limits
+from markov_rca.sources.ids import usable_ids
 from markov_rca.sources.layout import REQUIRED
 from markov_rca.sources.naming import rename
-from markov_rca.sources.picking import usable_ids
 
 _MAX_ATTRIBUTE_CHARACTERS = 200
 

@@ -1,4 +1,4 @@
-"""Loosely typed values and nested documents, from JSON, MongoDB or Python, as flat columns of text."""
+"""Nested, loosely typed data, from JSON, MongoDB, Arrow or Python, as flat columns."""
 
 import base64
 from collections import Counter
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 import polars as pl
+import pyarrow as pa
 
 Document = dict[str, Any]
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
@@ -110,3 +111,37 @@ def _leaves(document: Document, prefix: str) -> Iterator[str]:
                 yield from _leaves(value, f"{prefix}{key}.")
         elif not isinstance(value, list):
             yield f"{prefix}{key}"
+
+
+def text_column(values: pl.Series) -> pl.Series:
+    if values.dtype == pl.String:
+        return values
+    if values.dtype.is_float():
+        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if values.dtype in (pl.Binary, pl.Object) or values.dtype.is_nested():
+        return text_series(values.name, values.to_list())
+    if values.dtype in (pl.Categorical, pl.Enum):  # a plain cast would copy each name for every row
+        names = values.drop_nulls().unique()
+        return values.to_physical().replace_strict(
+            names.to_physical(), names.cast(pl.String), default=None, return_dtype=pl.String
+        )
+    if values.dtype == pl.Duration:
+        return values.dt.to_string()
+    return values.cast(pl.String)
+
+
+def from_arrow(table: pa.Table | pa.RecordBatch) -> pl.DataFrame:
+    schema = pa.schema(map(_in_utc, table.schema))
+    return flattened(pl.DataFrame(table if schema == table.schema else table.cast(schema)))
+
+
+def has_fixed_offsets(schema: pa.Schema) -> bool:
+    return any(_in_utc(field) != field for field in schema)
+
+
+def _in_utc(field: pa.Field) -> pa.Field:
+    """Polars crashes on a zone such as +05:30."""
+    kind = field.type
+    if pa.types.is_timestamp(kind) and (kind.tz or "").startswith(("+", "-")):
+        return field.with_type(pa.timestamp(kind.unit, "UTC"))
+    return field.with_type(pa.struct(map(_in_utc, kind))) if pa.types.is_struct(kind) else field

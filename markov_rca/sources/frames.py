@@ -14,12 +14,10 @@ import pyarrow as pa
 from markov_rca.errors import InputError
 from markov_rca.settings.sources import AnomalyFields, Reading
 from markov_rca.sources.anomalies import find_anomaly_columns, to_anomalies
-from markov_rca.sources.arrow import from_arrow
 from markov_rca.sources.cleaning import Unreadable
-from markov_rca.sources.documents import field_paths, flattened, text_series, to_frame
+from markov_rca.sources.documents import field_paths, flattened, from_arrow, text_series, to_frame
 from markov_rca.sources.layout import FieldNames, find_layout
-from markov_rca.sources.options import reading_from
-from markov_rca.sources.picking import pick
+from markov_rca.sources.opening import reading_from
 from markov_rca.sources.tables import TableSource, extent_of, within
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.values import Anomaly, Span
@@ -95,7 +93,7 @@ class _FrameTable:
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
             frame = pl.DataFrame(list(pool.map(self._columns.__getitem__, fields)))
         raw, times = within(frame, self._times, span)
-        yield pick(raw, self.layout, times, attributes)
+        yield self.layout.to_events(raw, times, attributes)
 
     def scope_rows(self) -> Iterator[pl.DataFrame]:
         return self.rows(None, attributes=False)

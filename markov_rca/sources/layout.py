@@ -1,12 +1,17 @@
-"""Working out which of the data's fields holds the user, the event, the time and the rest."""
+"""Which of a source's fields hold the user, the event, the time and the rest, and its rows as events."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from markov_rca.columns import EVENT, TIMESTAMP, USER
+import polars as pl
+
+from markov_rca.columns import ATTRIBUTE_PREFIX, EVENT, KNOWN_USER, SEQUENCE, TIMESTAMP, USER
 from markov_rca.errors import InputError
 from markov_rca.settings.sources import Reading
+from markov_rca.sources.documents import text_column
+from markov_rca.sources.ids import first_usable
+from markov_rca.sources.timestamps import UTC_NS
 from markov_rca.sources.vendors import USUAL_NAMES, VENDORS, Vendor
 
 CLIENT, PLATFORM = "client", "platform"
@@ -55,6 +60,26 @@ class Layout:
     def text_fields(self, attributes: bool) -> list[str]:
         needed = [field for role, fields in self.roles.items() if role != TIMESTAMP for field in fields]
         return list(dict.fromkeys([*needed, *(self.attributes.values() if attributes else ())]))
+
+    def to_events(self, raw: pl.DataFrame, times: pl.Series, attributes: bool) -> pl.DataFrame:
+        """From the source's own fields to the table of `markov_rca.columns`. No row is dropped."""
+        events = {TIMESTAMP: times}
+        for role, fields in self.roles.items():
+            if role == NANOSECONDS:
+                rest = raw[fields[0]].cast(pl.Int64, strict=False).fill_null(0)
+                events[TIMESTAMP] = (times.dt.epoch("ns") + rest).cast(UTC_NS)
+            elif role == SEQUENCE:
+                events[role] = text_column(raw[fields[0]]).cast(pl.Float64, strict=False).fill_nan(None)
+            elif role != TIMESTAMP:
+                events[role] = first_usable([text_column(raw[field]) for field in fields], role)
+        if self.vendor == "Mixpanel":
+            events[USER] = events[USER].str.strip_prefix("$device:")
+        if KNOWN_USER in events and self.vendor == "PostHog":  # there, any row's id may be a signed-in one
+            events[KNOWN_USER] = events[KNOWN_USER].set(events[KNOWN_USER].eq_missing(events[USER]), None)
+        if attributes:
+            for name, field in self.attributes.items():
+                events[ATTRIBUTE_PREFIX + name] = text_column(raw[field])
+        return pl.DataFrame(events)
 
 
 class FieldNames:

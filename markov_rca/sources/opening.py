@@ -5,20 +5,25 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from pydantic import ValidationError
+
 from markov_rca.errors import InputError
 from markov_rca.settings.sources import (
     AnomalySettings,
+    EventFields,
     EventSettings,
     FileAnomalies,
     InfluxAnomalies,
     MongoEvents,
+    Reading,
 )
 from markov_rca.sources.base import AnomalySource, EventSource
 from markov_rca.sources.files.anomalies import AnomalyFiles
 from markov_rca.sources.files.events import file_source
-from markov_rca.sources.options import reading_from
 from markov_rca.sources.tables import TableSource
 from markov_rca.values import Anomaly
+
+_COLUMN_OPTIONS = {f"{role}_column".replace("timestamp", "time"): role for role in EventFields.model_fields}
 
 
 def open_events(settings: EventSettings, zone: ZoneInfo) -> EventSource:
@@ -48,3 +53,17 @@ def open_files(paths: Sequence[Path | str] | Path | str, zone: ZoneInfo, **optio
 
 def read_anomaly_file(path: Path | str, zone: ZoneInfo, day_first: bool | None = None) -> list[Anomaly]:
     return AnomalyFiles(FileAnomalies(path=Path(path), day_first=day_first), zone).read_all()
+
+
+def reading_from(**options: Any) -> Reading:
+    """Takes `user_column`, `time_column` and the like, and the keys of `Reading`. None means not given."""
+    valid = [*_COLUMN_OPTIONS, *Reading.model_fields]
+    if unknown := [name for name in options if name not in valid]:
+        raise InputError(f"Unknown option {unknown[0]!r}: the options are {', '.join(valid)}.")
+    given = {name: value for name, value in options.items() if value is not None}
+    columns = {role: given.pop(option) for option, role in _COLUMN_OPTIONS.items() if option in given}
+    try:
+        return Reading(**{**given, "fields": {**dict(given.get("fields", {})), **columns}})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"Wrong option {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None

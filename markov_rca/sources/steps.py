@@ -10,10 +10,11 @@ from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import Reading
 from markov_rca.sources.cleaning import Unreadable
-from markov_rca.sources.files.finding import find_files, plain_files, reading_errors
+from markov_rca.sources.documents import text_column
 from markov_rca.sources.files.formats import DataFile, open_file
+from markov_rca.sources.files.paths import find_files, plain_files, reading_errors
+from markov_rca.sources.ids import usable_ids
 from markov_rca.sources.layout import FieldNames, MissingFieldError, find_layout
-from markov_rca.sources.picking import text_column, usable_ids
 from markov_rca.sources.vendors import USUAL_NAMES
 
 MOST_ROWS = 20_000_000

@@ -11,15 +11,15 @@ import polars as pl
 from markov_rca.columns import TIMESTAMP
 from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import Reading
+from markov_rca.sources.base import unknown_scope
 from markov_rca.sources.cleaning import Unreadable, clean, count_by_bucket
 from markov_rca.sources.layout import CLIENT, PLATFORM, Layout
-from markov_rca.sources.scopes import unknown_scope
 from markov_rca.values import Scope, Span, from_ns, to_ns
 
 _NS_PER_TICK = {"ms": 10**6, "us": 10**3, "ns": 1}
 
 
-class Table(Protocol):
+class EventTable(Protocol):
     layout: Layout
     unreadable: Unreadable
     height: int  # readable rows
@@ -28,20 +28,20 @@ class Table(Protocol):
     def extent(self) -> Span | None: ...
 
     def rows(self, span: Span | None, attributes: bool) -> Iterator[pl.DataFrame]:
-        """The span's rows, or all that have a time, as `picking.pick` gives them."""
+        """The span's rows, or all that have a time, not yet cleaned."""
 
     def scope_rows(self) -> Iterator[pl.DataFrame]:
         """All rows that have a time, with at least that and the scope's columns."""
 
 
 class TableSource:
-    def __init__(self, open_tables: Callable[[], Sequence[Table]], reading: Reading, where: str) -> None:
+    def __init__(self, open_tables: Callable[[], Sequence[EventTable]], reading: Reading, where: str) -> None:
         self._open_tables, self._reading, self._where = open_tables, reading, where
-        self._tables: Sequence[Table] | None = None
+        self._tables: Sequence[EventTable] | None = None
         self._lock = Lock()
 
     @property
-    def tables(self) -> Sequence[Table]:
+    def tables(self) -> Sequence[EventTable]:
         """Opened on first use, so that a pass with nothing to analyse parses nothing."""
         with self._lock:
             if self._tables is None:
@@ -146,5 +146,5 @@ def covering(spans: Sequence[Span | None]) -> Span | None:
     return Span(min(span.start for span in known), max(span.end for span in known)) if known else None
 
 
-def _has_scopes(table: Table) -> bool:
+def _has_scopes(table: EventTable) -> bool:
     return CLIENT in table.layout.roles or PLATFORM in table.layout.roles

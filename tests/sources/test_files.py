@@ -16,8 +16,7 @@ from hypothesis import strategies as st
 
 from markov_rca.errors import InputError
 from markov_rca.sources.documents import to_frame
-from markov_rca.sources.files import spool
-from markov_rca.sources.files.json_columns import read_objects
+from markov_rca.sources.files.json_objects import read_objects
 from markov_rca.sources.opening import open_files
 from markov_rca.values import Scope, Span
 from tests.support.events import ZONE, at, event, read, rows
@@ -139,6 +138,7 @@ def test_a_broken_row_is_skipped_and_shown(saved, name, content, first):
         ("a.parquet", b"PAR1 and then nothing", "check that the file is whole"),
         ("a.xlsx", b"PK\x03\x04 and then nothing", "as a workbook"),
         ("a.json", SAVED["array.json"][:-30], "not valid JSON"),
+        ("a.json", SAVED["array.json"][:-1], "not valid JSON"),
         ("a.png", b"\x89PNG\r\n\x1a\n" + bytes(100), "a.png is n"),
     ],
 )
@@ -169,7 +169,7 @@ def test_folders_that_name_the_client(tmp_path):
 
 
 def test_text_past_the_memory_budget_reads_the_same(saved, monkeypatch):
-    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    monkeypatch.setattr("markov_rca.sources.files.events.MEMORY_BYTES", 0)
     assert rows(saved(CLEAN)) == EVENTS
 
 
@@ -214,3 +214,15 @@ _VALUES = st.one_of(
 def test_json_reads_the_same_by_block_as_by_row(objects):
     lines = [json.dumps(each) + "\n" for each in objects]
     assert read_objects(lines, ["a", "b.$c"]).rows() == to_frame(objects, ["a", "b.$c"]).rows()
+
+
+@given(
+    st.lists(st.text('[]{},"\\ a\n', max_size=6), min_size=1), st.integers(1, 60), st.sampled_from([None, 2])
+)
+def test_an_array_is_split_wherever_a_block_ends(tmp_path_factory, notes, block, indent):
+    objects = [event("u", "home", f"2026-06-30T14:00:00.{i:03}", note=f"<{n}>") for i, n in enumerate(notes)]
+    path = tmp_path_factory.mktemp("array") / "events.json"
+    path.write_text(json.dumps(objects, indent=indent))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("markov_rca.sources.files.json_objects._BATCH_CHARACTERS", block)
+        assert rows(open_files(path, ZONE), "@note") == [(each["note"],) for each in objects]

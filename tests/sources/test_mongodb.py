@@ -13,7 +13,7 @@ from markov_rca.settings.sources import MongoEvents
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
 from markov_rca.sources.frames import frame_source
-from markov_rca.sources.mongodb import reading
+from markov_rca.sources.mongodb import queries
 from markov_rca.sources.mongodb.loading import load_events
 from markov_rca.sources.opening import open_events, open_files
 from markov_rca.values import DEFAULT_SCOPE, Scope, Span
@@ -110,7 +110,7 @@ def test_dotted_paths_views_and_time_series(mongod):
 
 @pytest.mark.parametrize("as_stored", [lambda time: time, lambda time: time.timestamp()])
 def test_reading_in_slices_loses_and_repeats_nothing(mongod, monkeypatch, as_stored):
-    monkeypatch.setattr(reading, "_WORTH_SLICING", 10)
+    monkeypatch.setattr(queries, "_WORTH_SLICING", 10)
     times = [at("10:00") + timedelta(milliseconds=step) for step in range(700)]
     settings = in_mongodb(mongod, [event("u", "home", as_stored(time)) for time in times])
     found = rows(settings, "timestamp", span=Span(times[50], times[651]))

@@ -9,7 +9,7 @@ from markov_rca.cli.options import ConfigOption
 
 if TYPE_CHECKING:
     from markov_rca.settings.root import Settings
-    from markov_rca.sources.findings import Finding
+    from markov_rca.sources.checking import CheckResult
 
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
@@ -23,23 +23,24 @@ def check(config: ConfigOption) -> None:
     from markov_rca.settings.loading import load_settings
 
     statuses = [0]
-    for finding in _findings(load_settings(config)):
-        label = typer.style(f"{finding.level:8}", fg=_COLOURS[finding.level])
-        typer.echo(label + finding.text.replace("\n", "\n" + " " * 10), err=finding.level == "error")
-        statuses.append(finding.exit_status)
+    for result in _results(load_settings(config)):
+        label = typer.style(f"{result.level:8}", fg=_COLOURS[result.level])
+        typer.echo(label + result.text.replace("\n", "\n" + " " * 10), err=result.level == "error")
+        statuses.append(result.exit_status)
     raise typer.Exit(max(statuses))
 
 
-def _findings(settings: "Settings") -> Iterator["Finding"]:
+def _results(settings: "Settings") -> Iterator["CheckResult"]:
     from markov_rca.errors import InputError
     from markov_rca.notify.destinations import problem_with
-    from markov_rca.sources.checking import check_sources
-    from markov_rca.sources.findings import Finding
+    from markov_rca.sources.checking import CheckResult, check_sources
 
-    yield Finding("ok", f"The config is valid. Times with no zone are read in {settings.timezone}.")
+    yield CheckResult("ok", f"The config is valid. Times with no zone are read in {settings.timezone}.")
     yield from check_sources(settings.events, settings.anomalies, settings.zone)
     problems = {route.key: problem for route in settings.notify if (problem := problem_with(route))}
     for key, problem in problems.items():
-        yield Finding.of(InputError(f"Destination {key}: {problem.rstrip('.')}."))
+        yield CheckResult.of(InputError(f"Destination {key}: {problem.rstrip('.')}."))
     if settings.notify and not problems:
-        yield Finding("ok", f"Destinations: {len(settings.notify)}. Try them with `markov-rca notify test`.")
+        yield CheckResult(
+            "ok", f"Destinations: {len(settings.notify)}. Try them with `markov-rca notify test`."
+        )

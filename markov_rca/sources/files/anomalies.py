@@ -14,9 +14,9 @@ from markov_rca.sources import limits
 from markov_rca.sources.anomalies import find_anomaly_columns, to_anomalies, touching
 from markov_rca.sources.base import OnBadAnomaly
 from markov_rca.sources.cleaning import Unreadable
-from markov_rca.sources.files.finding import find_files, plain_files, reading_errors
+from markov_rca.sources.documents import text_column
 from markov_rca.sources.files.formats import open_file
-from markov_rca.sources.picking import text_column
+from markov_rca.sources.files.paths import find_files, plain_files, reading_errors
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.values import Anomaly
 

@@ -1,28 +1,39 @@
-"""Events from files, folders and globs."""
+"""Events from files. Parquet is read in place; the rest is parsed once and spooled."""
 
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import polars as pl
+
+from markov_rca.columns import ATTRIBUTE_PREFIX, TIMESTAMP
 from markov_rca.errors import InputError
 from markov_rca.settings.sources import Reading
+from markov_rca.sources import limits
 from markov_rca.sources.cleaning import Unreadable
-from markov_rca.sources.files.finding import find_files, plain_files, reading_errors
 from markov_rca.sources.files.formats import DataFile, open_file
 from markov_rca.sources.files.parquet import ParquetFile, indexed_table
-from markov_rca.sources.files.spool import Spool, SpooledTable
+from markov_rca.sources.files.paths import find_files, plain_files, reading_errors
 from markov_rca.sources.layout import CLIENT, PLATFORM, FieldNames, Layout, find_layout
-from markov_rca.sources.tables import Table, TableSource
+from markov_rca.sources.tables import EventTable, TableSource, covering, extent_of, within
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.times import AmbiguousDateError
+from markov_rca.values import Span
+
+MEMORY_BYTES = 128 * 2**20
+_ROWS_BEFORE_JUDGING = 100_000
 
 
 def file_source(paths: Sequence[Path], zone: ZoneInfo, reading: Reading) -> TableSource:
     files = find_files(paths)
     where = files[0].name if len(files) == 1 else f"The set of {len(files):,} files"
 
-    def open_tables() -> list[Table]:
+    def open_tables() -> list[EventTable]:
         reader = TimeReader(zone, reading.day_first)
         try:
             return _tables(files, reading, reader, where)
@@ -34,8 +45,8 @@ def file_source(paths: Sequence[Path], zone: ZoneInfo, reading: Reading) -> Tabl
     return TableSource(open_tables, reading, where)
 
 
-def _tables(files: Sequence[Path], reading: Reading, reader: TimeReader, where: str) -> list[Table]:
-    tables: list[Table] = []
+def _tables(files: Sequence[Path], reading: Reading, reader: TimeReader, where: str) -> list[EventTable]:
+    tables: list[EventTable] = []
     spool = Spool()
     for file, layout in _opened(files, reading):
         with reading_errors(file.names.where):
@@ -70,3 +81,55 @@ def _a_later_date_settles_it(files: Sequence[Path], reading: Reading, reader: Ti
                 if reader.day_first is not None:
                     return True
     return False
+
+
+class Spool:
+    """Keeps batches in memory up to a budget, and the rest in a private temporary folder."""
+
+    def __init__(self) -> None:
+        self._bytes = self._rows = 0
+
+    def keep(self, batch: pl.DataFrame) -> pl.LazyFrame:
+        self._rows += batch.height
+        if self._rows > limits.MAX_ROWS:
+            raise InputError(
+                f"The files have over {limits.MAX_ROWS:,} rows, the limit for text: use Parquet."
+            )
+        self._bytes += int(batch.estimated_size()) + 16 * batch.height * batch.width
+        if self._bytes <= MEMORY_BYTES:
+            return batch.lazy()
+        path = self._folder / f"{self._rows}.parquet"
+        batch.write_parquet(path, compression="lz4", statistics=False)
+        return pl.scan_parquet(path, glob=False)
+
+    @cached_property
+    def _folder(self) -> Path:
+        folder = tempfile.mkdtemp(prefix="markov-rca-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder)
+
+
+class SpooledTable:
+    def __init__(self, file: DataFile, layout: Layout, reader: TimeReader, spool: Spool) -> None:
+        self.layout, self.unreadable, self.height = layout, Unreadable(), 0
+        self._spool = spool  # its folder must last as long as this table
+        self._batches: list[tuple[Span, pl.LazyFrame]] = []
+        for raw in file.batches(layout.fields(), self.unreadable):
+            times = reader.read(raw[layout.time_field], layout.is_utc)
+            self.unreadable.add_times(raw[layout.time_field], times)
+            raw, times = within(raw, times, None)
+            self.height += raw.height
+            if self.unreadable.rows > _ROWS_BEFORE_JUDGING:
+                self.unreadable.refuse_if_most_of(self.height + self.unreadable.rows, file.names.where)
+            if extent := extent_of(times):
+                self._batches.append((extent, spool.keep(layout.to_events(raw, times, attributes=True))))
+        self.extent = covering([extent for extent, _ in self._batches])
+
+    def rows(self, span: Span | None, attributes: bool) -> Iterator[pl.DataFrame]:
+        for extent, kept in self._batches:
+            if span is None or extent.overlaps(span):
+                batch = (kept if attributes else kept.select(pl.exclude(f"^{ATTRIBUTE_PREFIX}.*$"))).collect()
+                yield within(batch, batch[TIMESTAMP], span)[0]
+
+    def scope_rows(self) -> Iterator[pl.DataFrame]:
+        return self.rows(None, attributes=False)

@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Protocol
 
 import polars as pl
+from charset_normalizer import from_bytes
 
 from markov_rca.errors import InputError
 from markov_rca.sources.cleaning import Unreadable
-from markov_rca.sources.files.delimited import DelimitedFile
 from markov_rca.sources.files.json_objects import JsonFile
 from markov_rca.sources.files.parquet import ParquetFile
-from markov_rca.sources.files.text import read_head
-from markov_rca.sources.files.workbook import WorkbookFile
+from markov_rca.sources.files.spreadsheets import DelimitedFile, WorkbookFile
 from markov_rca.sources.layout import FieldNames
 
 # Within the first lines, as a log that was cut into parts may begin with half an object.
 _JSON_START = re.compile(r'\A\s*(\[\s*\]|\{)|\A(.*\n){0,3}\s*(\[\s*)?\{\s*"')
+_HEAD_BYTES = 2**20
 
 
 class DataFile(Protocol):
@@ -46,3 +46,18 @@ def open_file(path: Path, name: str, find_columns: Callable[[FieldNames], object
         file_of_objects = JsonFile(path, name, head, encoding)
         return file_of_objects if file_of_objects.names.all else None
     return DelimitedFile(path, name, head, encoding, find_columns)
+
+
+def read_head(path: Path, name: str) -> tuple[str, str]:
+    """The first megabyte or so, and the file's encoding."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+        # End on a plain byte, and an even one, so as to cut no character in two.
+        while not head[-1:].isascii() and len(head) < 2 * _HEAD_BYTES and (more := file.read(2)):
+            head += more
+    match = from_bytes(
+        head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise InputError(f"{name} is neither Parquet, xlsx nor text in a known encoding: save it as UTF-8.")
+    return str(match), match.encoding

@@ -1,12 +1,12 @@
 """JSON and JSON Lines files."""
 
+import json
 import re
-import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import polars as pl
 from pydantic_core import from_json
@@ -14,14 +14,15 @@ from pydantic_core import from_json
 from markov_rca.errors import InputError
 from markov_rca.sources import limits
 from markov_rca.sources.cleaning import Unreadable
-from markov_rca.sources.documents import Document, field_paths, has_dotted_keys, to_frame
-from markov_rca.sources.files.json_columns import read_objects
-from markov_rca.sources.files.text import line_too_long
+from markov_rca.sources.documents import Document, as_text, field_paths, has_dotted_keys, to_frame
 from markov_rca.sources.layout import FieldNames
+from markov_rca.sources.limits import line_too_long
 
 _SAMPLE_OBJECTS = 2_000
 _BATCH_CHARACTERS = 8 * 2**20
+_BETWEEN_ITEMS = re.compile(r"[\s,\[\]]*")
 _ENVELOPES = ("events", "anomalies", "batch", "results", "data", "rows", "records", "items")
+_WRAPPED = r'^\{"\$(?:date|oid|uuid|number\w+)": (?:\{"\$numberLong": )?"([^"\\]*)"\}\}?$'
 
 
 class JsonFile:
@@ -84,22 +85,25 @@ class JsonFile:
                 yield line
 
     def _elements(self) -> Iterator[str]:
-        """An array's items, or objects spread over many lines. DuckDB streams them, but only from UTF-8."""
-        import duckdb
-
-        with TemporaryDirectory(prefix="markov-rca-") as folder, duckdb.connect() as database:
-            copy = Path(folder) / "copy.json"
-            with self._path.open(encoding=self._encoding) as text, copy.open("w", encoding="utf-8") as output:
-                shutil.copyfileobj(text, output)
-            try:
-                query = "SELECT json FROM read_json_objects(?, format = 'auto', maximum_object_size = ?)"
-                result = database.execute(query, [str(copy), limits.MAX_LINE_BYTES])
-                while rows := result.fetchmany(2_000):
-                    yield from ((text or "null").replace("\n", " ") + "\n" for (text,) in rows)
-            except duckdb.Error as error:
-                if "maximum_object_size" in str(error):
-                    raise line_too_long(self._name) from None
-                raise InputError(f"{self._name} is not valid JSON: check that the file is whole.") from None
+        """An array's items, or objects spread over many lines, each as one line."""
+        decoder, rest, depth = json.JSONDecoder(), "", 0
+        with self._path.open(encoding=self._encoding) as file:
+            for block in iter(partial(file.read, _BATCH_CHARACTERS), ""):
+                text, end = rest + block, 0
+                while between := _BETWEEN_ITEMS.match(text, end):
+                    depth += between[0].count("[") - between[0].count("]")
+                    start = between.end()
+                    try:
+                        end = decoder.raw_decode(text, start)[1]
+                    except (ValueError, RecursionError):  # it goes on in the next block, or is broken
+                        break
+                    if end - start > limits.MAX_LINE_BYTES:
+                        raise line_too_long(self._name)
+                    yield text[start:end].replace("\n", " ") + "\n"
+                if len(rest := text[start:]) > limits.MAX_LINE_BYTES:
+                    raise line_too_long(self._name)
+        if rest or depth:
+            raise InputError(f"{self._name} is not valid JSON: check that the file is whole.")
 
 
 def _enclosed(value: Document) -> list[Document] | None:
@@ -109,3 +113,37 @@ def _enclosed(value: Document) -> list[Document] | None:
         if type(rows) is list and not any(re.search("time|start", name) for name in value):
             return [row for row in rows if type(row) is dict]
     return None
+
+
+def read_objects(lines: list[str], paths: Sequence[str]) -> pl.DataFrame | None:
+    """What `to_frame` makes of them, but with no Python object a row. None if Polars cannot read them all."""
+    try:
+        objects = pl.read_ndjson("".join(lines).encode(), schema=_schema([path.split(".") for path in paths]))
+        return pl.DataFrame([_unwrapped(_at(objects, path)) for path in paths])
+    except pl.exceptions.PolarsError:
+        return None
+
+
+def _schema(paths: list[list[str]]) -> dict[str, pl.DataType]:
+    inner = {key: [path[1:] for path in paths if path[0] == key] for key, *_ in paths}
+    return {key: pl.Struct(_schema(rest)) if all(rest) else pl.String() for key, rest in inner.items()}
+
+
+def _at(objects: pl.DataFrame, path: str) -> pl.Series:
+    first, *rest = path.split(".")
+    values = objects[first]
+    for key in rest:
+        values = values.struct.field(key)
+    return values.alias(path)
+
+
+def _unwrapped(values: pl.Series) -> pl.Series:
+    """Asked for text, Polars gives an object or a list as its JSON."""
+    if not (values.str.starts_with("{") | values.str.starts_with("[")).any():
+        return values
+    values = values.str.replace(_WRAPPED, "${1}")
+    others = {}
+    for text in values.filter(values.str.contains(r"^[{\[]")).unique():
+        with suppress(ValueError):
+            others[text] = as_text(from_json(text))
+    return values.replace(others) if others else values

@@ -11,12 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from markov_rca.sources import limits
-from markov_rca.sources.arrow import from_arrow, has_fixed_offsets
 from markov_rca.sources.cleaning import Unreadable
-from markov_rca.sources.documents import flattened
-from markov_rca.sources.files.finding import reading_errors
+from markov_rca.sources.documents import flattened, from_arrow, has_fixed_offsets
+from markov_rca.sources.files.paths import reading_errors
 from markov_rca.sources.layout import FieldNames, Layout
-from markov_rca.sources.picking import pick
 from markov_rca.sources.tables import covering, extent_of, within
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.values import Span
@@ -103,7 +101,7 @@ class ParquetTable:
             for raw in self._file.batches(layout.fields(attributes), groups=groups):
                 times = self._reader.read(raw[self.layout.time_field], self.layout.is_utc)
                 raw, times = within(raw, times, span)
-                yield pick(raw, layout, times, attributes)
+                yield layout.to_events(raw, times, attributes)
 
 
 def _partitions(path: Path) -> dict[str, str | None]:

@@ -8,8 +8,7 @@ from influxdb_client import Point
 
 from markov_rca.errors import InputError, MarkovRcaError
 from markov_rca.settings.sources import InfluxAnomalies
-from markov_rca.sources.influxdb.client import Influx, MissingDatabaseError, quoted
-from markov_rca.sources.influxdb.measurement import EXACT_END, Measurement
+from markov_rca.sources.influxdb.client import EXACT_END, Influx, Measurement, MissingDatabaseError, quoted
 from markov_rca.values import Anomaly, to_ns
 
 _BATCH_POINTS = 5_000

@@ -1,6 +1,6 @@
-"""One collection of events: its fields, and its documents as tables."""
+"""One collection of events: its fields, its index, and its documents as tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -8,21 +8,19 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import pyarrow as pa
 from pymongo.collection import Collection
+from pymongo.errors import OperationFailure
 
 from markov_rca.settings.sources import MongoEvents
 from markov_rca.sources.cleaning import Unreadable, refuse_if_unusable
 from markov_rca.sources.documents import Document, as_text, field_paths, text_series, values_at
-from markov_rca.sources.layout import CLIENT, LOADED_PREFIX, PLATFORM, FieldNames, find_layout
+from markov_rca.sources.layout import CLIENT, PLATFORM, FieldNames, find_layout
 from markov_rca.sources.mongodb.filters import stored_as
-from markov_rca.sources.mongodb.indexes import has_index
-from markov_rca.sources.mongodb.places import roles_in_names
-from markov_rca.sources.picking import pick
+from markov_rca.sources.mongodb.namespaces import roles_in_names
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.values import Scope
 
 _OLDEST, _NEWEST = 100, 300
 _BATCH_DOCUMENTS = 5_000
-_TIME = LOADED_PREFIX + "time"
 
 
 def sample_of(collection: Collection[Document]) -> list[Document]:
@@ -52,7 +50,7 @@ class EventCollection:
         self._dotted_keys = {key for document in sample for key in document if "." in key}
 
         self.unreadable_in_sample = Unreadable()
-        self.sample_rows = self.table(self._columns(sample, False, {}), False, self.unreadable_in_sample)
+        self.sample_rows = self.to_events(self._columns(sample, False, {}), False, self.unreadable_in_sample)
         self.unreadable_in_sample.refuse_if_most_of(len(sample), self.where)
         refuse_if_unusable(self.sample_rows)
 
@@ -75,17 +73,17 @@ class EventCollection:
         return sorted({scope for scope, _ in found})
 
     def fetch(self, query: Document, attributes: bool, **options: Any) -> Iterator[pl.DataFrame]:
-        """The layout's fields of the matching documents, for `table`. `options` are those of `find`."""
+        """The layout's fields of the matching documents, for `to_events`. `options` are those of `find`."""
         projection, keys = self._projection(self.layout.fields(attributes))
         with self.collection.find(query, projection, batch_size=_BATCH_DOCUMENTS, **options) as cursor:
             while documents := cursor.to_list(_BATCH_DOCUMENTS):
                 yield self._columns(documents, attributes, keys)
 
-    def table(self, fetched: pl.DataFrame, attributes: bool, unreadable: Unreadable) -> pl.DataFrame:
-        """As `picking.pick` gives it, with a null time where that is unreadable."""
-        times = self._reader.read(fetched[_TIME], self.layout.is_utc)
-        unreadable.add_times(fetched[_TIME], times)
-        return pick(fetched, self.layout, times, attributes)
+    def to_events(self, raw: pl.DataFrame, attributes: bool, unreadable: Unreadable) -> pl.DataFrame:
+        """With a null time where that is unreadable."""
+        times = self._reader.read(raw[self.time_field], self.layout.is_utc)
+        unreadable.add_times(raw[self.time_field], times)
+        return self.layout.to_events(raw, times, attributes)
 
     def can_name(self, field: str) -> bool:
         """A query's paths cannot lead to a key that has a dot or a leading $."""
@@ -107,9 +105,12 @@ class EventCollection:
 
     def _columns(self, documents: list[Document], attributes: bool, keys: dict[str, str]) -> pl.DataFrame:
         found: dict[str, list[Any]] = {}
-        values = {f: values_at(documents, keys.get(f, f), found) for f in self.layout.fields(attributes)}
-        texts = [text_series(field, values[field]) for field in self.layout.text_fields(attributes)]
-        return pl.DataFrame([_time_series(values[self.time_field]).alias(_TIME), *texts])
+        return pl.DataFrame(
+            (_time_series if field == self.time_field else text_series)(
+                field, values_at(documents, keys.get(field, field), found)
+            )
+            for field in self.layout.fields(attributes)
+        )
 
     def _values(self, field: str, query: Document) -> list[Any]:
         values = self.collection.distinct(field, query)
@@ -117,10 +118,24 @@ class EventCollection:
         return [*values, None] if is_missing else values
 
 
-def _time_series(values: list[Any]) -> pl.Series:
+def _time_series(name: str, values: list[Any]) -> pl.Series:
     kinds = set(map(type, values))
     if kinds == {datetime}:
-        return pl.Series(pa.array(values, pa.timestamp("ms")).view(pa.timestamp("ms", "UTC")))
+        return pl.Series(name, pa.array(values, pa.timestamp("ms")).view(pa.timestamp("ms", "UTC")))
     if all(issubclass(kind, int) and kind is not bool for kind in kinds):
-        return pl.Series(pa.array(values, pa.int64()))
-    return text_series("", [v.replace(tzinfo=UTC) if type(v) is datetime else v for v in values])
+        return pl.Series(name, pa.array(values, pa.int64()))
+    return text_series(name, [v.replace(tzinfo=UTC) if type(v) is datetime else v for v in values])
+
+
+def has_index(collection: Collection[Document], scope_fields: Sequence[str], time_field: str) -> bool | None:
+    """Whether one has the time after nothing but scope fields. None if that cannot be told, as of a view."""
+    try:
+        indexes = collection.index_information().values()
+    except OperationFailure:
+        return None
+    for index in indexes:
+        rest = [(field, kind) for field, kind in index["key"] if field not in scope_fields]
+        is_whole = not index.keys() & {"partialFilterExpression", "hidden"}
+        if is_whole and rest[:1] in ([(time_field, 1)], [(time_field, -1)]):
+            return True
+    return None if "timeseries" in collection.options() else False

@@ -14,7 +14,7 @@ from markov_rca.settings.sources import MongoEvents
 from markov_rca.sources.documents import Document, nested
 from markov_rca.sources.layout import CLIENT, LOADED_PREFIX, NANOSECONDS, PLATFORM, REQUIRED
 from markov_rca.sources.mongodb.connection import connect, explained_errors
-from markov_rca.sources.mongodb.places import Place, place_of, roles_in_names
+from markov_rca.sources.mongodb.namespaces import Namespace, namespace_of, roles_in_names
 from markov_rca.sources.tables import TableSource
 from markov_rca.values import Scope
 
@@ -27,23 +27,25 @@ def load_events(source: TableSource, settings: MongoEvents) -> int:
     return sum(added for _, added in loaded_batches(source, settings))
 
 
-def loaded_batches(source: TableSource, settings: MongoEvents) -> Iterator[tuple[Place, int]]:
+def loaded_batches(source: TableSource, settings: MongoEvents) -> Iterator[tuple[Namespace, int]]:
     """Rows go in uncleaned, under the config's field names. Loading the same rows again adds nothing."""
     in_fields = [role for role in (CLIENT, PLATFORM) if role not in roles_in_names(settings)]
     index = [(_field_for(role, settings), 1) for role in (*in_fields, TIMESTAMP)]
-    places = {scope: place_of(scope, settings) for scope in source.scopes()}
+    namespaces = {scope: namespace_of(scope, settings) for scope in source.scopes()}
     with explained_errors(settings), connect(settings) as client:
-        collections = {place: client[place.database][place.collection] for place in places.values()}
+        collections = {
+            namespace: client[namespace.database][namespace.collection] for namespace in namespaces.values()
+        }
         for collection in collections.values():
             _refuse_if_in_use(collection)
         for collection in collections.values():
             collection.create_index(index)
         for batch in (batch for table in source.tables for batch in table.rows(None, attributes=True)):
             for names, rows in source.with_scope(batch).group_by(CLIENT, PLATFORM):
-                place = places[Scope(*map(str, names))]
+                namespace = namespaces[Scope(*map(str, names))]
                 stored = _as_stored(rows.drop(roles_in_names(settings)), settings)
                 for part in _with_ids(stored):
-                    yield place, _insert(collections[place], part)
+                    yield namespace, _insert(collections[namespace], part)
 
 
 def _with_ids(stored: pl.DataFrame) -> Iterator[list[Document]]:

@@ -12,21 +12,21 @@ from markov_rca.columns import EVENT
 from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import MongoEvents
+from markov_rca.sources.base import unknown_scope
 from markov_rca.sources.cleaning import clean, count_by_bucket
 from markov_rca.sources.documents import Document
 from markov_rca.sources.layout import MissingFieldError
 from markov_rca.sources.mongodb.collection import EventCollection, sample_of
 from markov_rca.sources.mongodb.connection import connect, explained_errors
-from markov_rca.sources.mongodb.places import (
-    Place,
-    find_places,
-    missing_place,
-    place_of,
-    require_place,
+from markov_rca.sources.mongodb.namespaces import (
+    Namespace,
+    find_namespaces,
+    missing_namespace,
+    namespace_of,
+    require_namespace,
     roles_in_names,
 )
-from markov_rca.sources.mongodb.reading import ScopeReader
-from markov_rca.sources.scopes import unknown_scope
+from markov_rca.sources.mongodb.queries import ScopeQueries
 from markov_rca.values import Scope, Span
 
 _FIELDS_FRESH_SECONDS = 600  # a long-running process notices new fields after this
@@ -36,7 +36,7 @@ class MongoSource:
     def __init__(self, settings: MongoEvents, zone: ZoneInfo) -> None:
         self.settings, self._zone = settings, zone
         self._client: MongoClient[Document] | None = None
-        self._collections: dict[Place, tuple[float, EventCollection]] = {}
+        self._collections: dict[Namespace, tuple[float, EventCollection]] = {}
         self._lock = Lock()
 
     @property
@@ -51,9 +51,9 @@ class MongoSource:
         scopes: list[Scope] = []
         failures: list[InputError] = []
         with explained_errors(self.settings):
-            for place, named in self.places():
+            for namespace, named in self.namespaces():
                 try:
-                    events = self.collection(place)
+                    events = self.collection(namespace)
                 except MissingFieldError as error:
                     if error.role == EVENT:
                         failures.append(error)
@@ -70,7 +70,7 @@ class MongoSource:
     def extent(self, scope: Scope) -> Span | None:
         with explained_errors(self.settings):
             events = self._holder(scope)
-            return ScopeReader(events, scope).extent() if events else None
+            return ScopeQueries(events, scope).extent() if events else None
 
     def read(
         self, scope: Scope, span: Span, quality: QualityLog, attributes: bool = True
@@ -84,7 +84,7 @@ class MongoSource:
     def size(self, scope: Scope, span: Span) -> int:
         with explained_errors(self.settings):
             events = self._holder(scope)
-            return ScopeReader(events, scope).size(span) if events else 0
+            return ScopeQueries(events, scope).size(span) if events else 0
 
     def ping(self) -> None:
         with explained_errors(self.settings):
@@ -96,42 +96,42 @@ class MongoSource:
                 self._client.close()
             self._client, self._collections = None, {}
 
-    def places(self) -> list[tuple[Place, Scope]]:
-        if found := list(find_places(self.client, self.settings)):
+    def namespaces(self) -> list[tuple[Namespace, Scope]]:
+        if found := list(find_namespaces(self.client, self.settings)):
             return found
-        raise missing_place(
-            self.client, Place(self.settings.database, self.settings.collection), self.settings
+        raise missing_namespace(
+            self.client, Namespace(self.settings.database, self.settings.collection), self.settings
         )
 
-    def collection(self, place: Place) -> EventCollection | None:
+    def collection(self, namespace: Namespace) -> EventCollection | None:
         """None if it exists but is empty."""
-        sampled_at, events = self._collections.get(place, (0.0, None))
+        sampled_at, events = self._collections.get(namespace, (0.0, None))
         if events is None or time.monotonic() - sampled_at > _FIELDS_FRESH_SECONDS:
-            collection = self.client[place.database][place.collection]
+            collection = self.client[namespace.database][namespace.collection]
             if not (sample := sample_of(collection)):
-                require_place(self.client, place, self.settings)
+                require_namespace(self.client, namespace, self.settings)
                 return None
             events = EventCollection(collection, sample, self.settings, self._zone)
-            self._collections[place] = (time.monotonic(), events)
+            self._collections[namespace] = (time.monotonic(), events)
         return events
 
     def _cleaned(
-        self, scope: Scope, rows: Callable[[ScopeReader], Iterator[pl.DataFrame]], quality: QualityLog
+        self, scope: Scope, rows: Callable[[ScopeQueries], Iterator[pl.DataFrame]], quality: QualityLog
     ) -> Iterator[pl.DataFrame]:
         with explained_errors(self.settings):
             if events := self._holder(scope):
-                batches = rows(ScopeReader(events, scope))
+                batches = rows(ScopeQueries(events, scope))
                 yield from clean(batches, self.settings.names, quality, lambda: events.sample_rows)
 
     def _holder(self, scope: Scope) -> EventCollection | None:
         """The scope's collection. Another scope's events must not stand in for those it lacks."""
-        events = self.collection(place_of(scope, self.settings))
+        events = self.collection(namespace_of(scope, self.settings))
         if events is None:
             return None
         in_names = roles_in_names(self.settings)
         unnamed = {role: getattr(self.settings, role) for role in Scope._fields if role not in in_names}
         named = scope._replace(**unnamed)
         fits = all(getattr(scope, role) == unnamed[role] for role in unnamed.keys() - events.scope_fields)
-        if not fits or (events.scope_fields and not ScopeReader(events, scope).has_events()):
+        if not fits or (events.scope_fields and not ScopeQueries(events, scope).has_events()):
             raise unknown_scope(scope, events.scopes(named), events.where)
         return events

@@ -1,4 +1,4 @@
-"""Which database and collection hold a scope's events."""
+"""Which namespace (database and collection) holds a scope's events."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _NO_DATABASE_NAME = re.compile(r'^(admin|config|local|.{64,})$|[/\\. "$\0]')
 _NO_COLLECTION_NAME = re.compile(r"^system\.|^\.|\.$|\.\.|[$\0]")
 
 
-class Place(NamedTuple):
+class Namespace(NamedTuple):
     database: str
     collection: str
 
@@ -30,18 +30,26 @@ def roles_in_names(settings: MongoEvents) -> set[str]:
     return set(_PLACEHOLDER.findall(settings.database + settings.collection))
 
 
-def place_of(scope: Scope, settings: MongoEvents) -> Place:
+def namespace_of(scope: Scope, settings: MongoEvents) -> Namespace:
     """Scopes come from alerts, so none may lead to the server's own data."""
-    place = Place(*(name.format(**scope._asdict()) for name in (settings.database, settings.collection)))
-    if not all(place) or _NO_DATABASE_NAME.search(place[0]) or _NO_COLLECTION_NAME.search(place[1]):
+    namespace = Namespace(
+        *(name.format(**scope._asdict()) for name in (settings.database, settings.collection))
+    )
+    if (
+        not all(namespace)
+        or _NO_DATABASE_NAME.search(namespace[0])
+        or _NO_COLLECTION_NAME.search(namespace[1])
+    ):
         raise InputError(
-            f"{str(place)[:120]!r} cannot be a MongoDB collection of events: "
+            f"{str(namespace)[:120]!r} cannot be a MongoDB collection of events: "
             "check the client and platform, events.database and events.collection."
         )
-    return place
+    return namespace
 
 
-def find_places(client: MongoClient[Document], settings: MongoEvents) -> Iterator[tuple[Place, Scope]]:
+def find_namespaces(
+    client: MongoClient[Document], settings: MongoEvents
+) -> Iterator[tuple[Namespace, Scope]]:
     """The collections that fit the config's names, each with the scope that its name gives."""
     unnamed = Scope(settings.client, settings.platform)
     is_fixed = not _PLACEHOLDER.search(settings.database)
@@ -51,24 +59,26 @@ def find_places(client: MongoClient[Document], settings: MongoEvents) -> Iterato
         pattern = settings.collection.format(**{"client": "{client}", "platform": "{platform}", **named})
         for collection in _collections(client, database):
             if (more := _names_in(collection, pattern)) is not None:
-                yield Place(database, collection), unnamed._replace(**named, **more)
+                yield Namespace(database, collection), unnamed._replace(**named, **more)
 
 
-def require_place(client: MongoClient[Document], place: Place, settings: MongoEvents) -> None:
-    if place.collection not in _collections(client, place.database):
-        raise missing_place(client, place, settings)
+def require_namespace(client: MongoClient[Document], namespace: Namespace, settings: MongoEvents) -> None:
+    if namespace.collection not in _collections(client, namespace.database):
+        raise missing_namespace(client, namespace, settings)
 
 
-def missing_place(client: MongoClient[Document], place: Place, settings: MongoEvents) -> InputError:
-    is_pattern = _PLACEHOLDER.search(place.database) or _NO_DATABASE_NAME.search(place.database)
-    if not is_pattern and (collections := _collections(client, place.database)):
+def missing_namespace(
+    client: MongoClient[Document], namespace: Namespace, settings: MongoEvents
+) -> InputError:
+    is_pattern = _PLACEHOLDER.search(namespace.database) or _NO_DATABASE_NAME.search(namespace.database)
+    if not is_pattern and (collections := _collections(client, namespace.database)):
         there = f"that database has {listed(collections)}"
     else:
         there = f"its databases are {listed(_databases(client)) or 'all empty'}"
     fix = "check events.database and events.collection"
     if roles_in_names(settings):
         fix += ", and that anomalies name the same client and platform"
-    return InputError(f"{server_name(settings)} has no collection {str(place)[:120]!r}; {there}: {fix}.")
+    return InputError(f"{server_name(settings)} has no collection {str(namespace)[:120]!r}; {there}: {fix}.")
 
 
 def _databases(client: MongoClient[Document]) -> list[str]:

@@ -1,6 +1,7 @@
-"""One scope's events in a collection: reading a span, counting it, and finding the first and the last."""
+"""One scope's events in a collection: reading a span, counting it, and result the first and the last."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Any
@@ -9,21 +10,22 @@ import polars as pl
 
 from markov_rca.columns import EVENT, KNOWN_USER, TIMESTAMP, USER
 from markov_rca.quality import QualityLog
+from markov_rca.sources import limits
 from markov_rca.sources.cleaning import Unreadable
 from markov_rca.sources.documents import Document, to_frame
+from markov_rca.sources.ids import NO_ID, first_usable
 from markov_rca.sources.layout import CLIENT, PLATFORM
 from markov_rca.sources.mongodb import filters
 from markov_rca.sources.mongodb.collection import EventCollection
-from markov_rca.sources.mongodb.streaming import interleaved, joined
-from markov_rca.sources.picking import NO_ID, first_usable
 from markov_rca.sources.tables import covering, extent_of, within
 from markov_rca.values import Scope, Span
 
 _SLICES = 6
 _WORTH_SLICING = 20_000  # documents
+_CURSORS = 3
 
 
-class ScopeReader:
+class ScopeQueries:
     def __init__(self, events: EventCollection, scope: Scope) -> None:
         self._events, self._collection, self._time = events, events.collection, events.time_field
         self._of_scope = events.of_scope(scope)
@@ -32,7 +34,7 @@ class ScopeReader:
         return self._exists({})
 
     def rows(self, span: Span, quality: QualityLog, attributes: bool) -> Iterator[pl.DataFrame]:
-        """The span's rows as `picking.pick` gives them."""
+        """The span's events, not yet cleaned."""
         queries = self._sliced(filters.dates_in(span))
         unreadable = Unreadable()
         if self._has_more_than_dates():
@@ -97,8 +99,8 @@ class ScopeReader:
         self, queries: list[Document], span: Span | None, attributes: bool, unreadable: Unreadable
     ) -> Iterator[pl.DataFrame]:
         streams = [self._events.fetch(self._of_scope | query, attributes) for query in queries]
-        for fetched in joined(interleaved(streams)):
-            table = self._events.table(fetched, attributes, unreadable)
+        for raw in _joined(_interleaved(streams)):
+            table = self._events.to_events(raw, attributes, unreadable)
             yield within(table.drop(CLIENT, PLATFORM, strict=False), table[TIMESTAMP], span)[0]
 
     def _sliced(self, condition: Document) -> list[Document]:
@@ -147,4 +149,33 @@ class ScopeReader:
 
     def _first(self, query: Document, unreadable: Unreadable, **options: Any) -> pl.DataFrame | None:
         found = list(self._events.fetch(self._of_scope | query, False, limit=1, **options))
-        return self._events.table(found[0], False, unreadable) if found else None
+        return self._events.to_events(found[0], False, unreadable) if found else None
+
+
+def _interleaved(streams: Sequence[Iterator[pl.DataFrame]]) -> Iterator[pl.DataFrame]:
+    """Every stream's tables as they come. No stream runs more than one table ahead of the reader."""
+    # The server fetches one cursor's batch while we decode another's.
+    waiting = list(streams)
+    with ThreadPoolExecutor(_CURSORS) as pool:
+        running: dict[Future[pl.DataFrame | None], Iterator[pl.DataFrame]] = {}
+        while waiting or running:
+            while waiting and len(running) < _CURSORS:
+                stream = waiting.pop(0)
+                running[pool.submit(next, stream, None)] = stream
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                stream = running.pop(future)
+                if (table := future.result()) is not None:
+                    running[pool.submit(next, stream, None)] = stream
+                    yield table
+
+
+def _joined(tables: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Fewer, larger tables: each one costs the later steps a few milliseconds, whatever its size."""
+    held: list[pl.DataFrame] = []
+    for table in tables:
+        if held and (table.schema != held[0].schema or sum(map(len, held)) >= limits.BATCH_ROWS // 5):
+            yield pl.concat(held, rechunk=True)
+            held = []
+        held.append(table)
+    if held:
+        yield pl.concat(held, rechunk=True)

@@ -1,0 +1,39 @@
+"""Telling an id from what programs write when they have none."""
+
+import polars as pl
+
+from markov_rca.columns import EVENT
+
+# What programs write when they have no id. Kept, each would be one giant user.
+_PLACEHOLDERS = ("undefined", "null", "none", "nil", "nan", "na", "n/a", "<na>", "(null)", "(not set)", "\\n")
+_NIL_UUID = "00000000-0000-0000-0000-000000000000"
+NO_ID = sorted(
+    {spelling for word in _PLACEHOLDERS for spelling in (word, word.upper(), word.title())}
+    | {"", " ", "NaN", "[object Object]", _NIL_UUID}
+)
+_LONGEST_NUMBER = 22  # and longer than any placeholder but the nil UUID
+
+
+def usable_ids(ids: pl.Series) -> pl.Series:
+    """Null for a placeholder, and 42 for 42.0. Clean ids, the usual case, are only looked at."""
+    id_ = pl.first()
+    frame = ids.to_frame()
+    if (ids.str.len_bytes() > _LONGEST_NUMBER).all():
+        is_placeholder, is_float = id_ == _NIL_UUID, pl.lit(False)
+    else:
+        is_placeholder, is_float = id_.is_in(NO_ID), id_.str.ends_with(".0")
+    has_placeholders, has_floats = frame.select(placeholders=is_placeholder.any(), floats=is_float.any()).row(
+        0
+    )
+    if has_floats:
+        id_ = id_.str.replace(r"^(-?\d+)\.0$", "${1}")
+    if has_placeholders:
+        id_ = pl.when(~is_placeholder).then(id_)
+    return frame.select(id_).to_series() if has_placeholders or has_floats else ids
+
+
+def first_usable(candidates: list[pl.Series], role: str) -> pl.Series:
+    if len(candidates) == 1:
+        return candidates[0]
+    usable = [c.replace("", None) if role == EVENT else usable_ids(c) for c in candidates]
+    return pl.select(pl.coalesce(usable)).to_series()
