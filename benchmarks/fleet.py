@@ -15,7 +15,7 @@ from pymongo import MongoClient
 
 from benchmarks.fleet_data import COLLECTION, HUGE, INCIDENTS, SCOPES, fill
 from benchmarks.harness import print_table
-from markov_rca.analysis.budget import lead_up_budget, weeks_budget
+from markov_rca.analysis.periods import lead_up_budget, weeks_budget
 from markov_rca.settings.loading import load_settings
 from markov_rca.simulation.shop import ATTRIBUTES
 from markov_rca.sources.influxdb.writing import write_anomalies

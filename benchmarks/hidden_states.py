@@ -15,7 +15,7 @@ from benchmarks.accuracy.cases import Case, cases_in
 from benchmarks.accuracy.judging import judge
 from benchmarks.accuracy.logs import REAL_LOGS, SIMULATED, Healthy, real_log
 from benchmarks.harness import print_table
-from markov_rca.analysis.history import FEWEST_VISITS, like_the_latest, stretches
+from markov_rca.analysis.journeys import FEWEST_VISITS, like_the_latest, stretches
 from markov_rca.diagnosis.diagnose import diagnose
 from markov_rca.journeys.steady import steadied
 from markov_rca.journeys.training import train

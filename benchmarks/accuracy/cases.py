@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy.logs import Healthy, healthy_windows
-from markov_rca.analysis.controls import gather
+from markov_rca.analysis.periods import gather
 from markov_rca.analysis.request import Request
 from markov_rca.diagnosis.evidence import Evidence
 from markov_rca.simulation.faults import Fault, apply_fault

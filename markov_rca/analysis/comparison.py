@@ -9,9 +9,9 @@ from scipy import sparse
 
 from markov_rca.analysis.periods import PeriodReader
 from markov_rca.analysis.request import Request
-from markov_rca.markov.alignment import align
+from markov_rca.markov.counts import row_shares
 from markov_rca.markov.states import EXIT, FIRST_EVENT, START
-from markov_rca.markov.window import row_shares
+from markov_rca.markov.window import align
 from markov_rca.sources.base import EventSource
 
 

@@ -1,9 +1,11 @@
-"""Working out what a one-off call asks for: which scopes, and which windows."""
+"""From what a person typed to a source and requests: the scopes and windows that a one-off call means."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cached_property
+from os import PathLike
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -11,11 +13,16 @@ from markov_rca.analysis.request import Request
 from markov_rca.errors import InputError
 from markov_rca.incidents import distinct, group_anomalies
 from markov_rca.settings.analysis import AnalysisSettings
+from markov_rca.settings.base import typed
 from markov_rca.settings.detection import DetectionSettings
 from markov_rca.sources.base import EventSource, unknown_scope
+from markov_rca.sources.frames import frame_anomalies, frame_source
 from markov_rca.sources.layout import listed
-from markov_rca.times import parse_time
+from markov_rca.sources.opening import open_files, read_anomaly_file
+from markov_rca.times import parse_time, parse_zone
 from markov_rca.values import DEFAULT_SCOPE, Anomaly, Scope, Span
+
+Time = datetime | str | int | float
 
 
 @dataclass(frozen=True)
@@ -36,17 +43,26 @@ class OneOff:
         """One for each scope if there is a span, and else one for each incident."""
         if self.span is not None:
             known = self._given_anomalies()
-            return [self._request(scope, self.span, known) for scope in self.scopes]
+            return [self._request(scope, self.span).with_anomalies(known) for scope in self.scopes]
         known = self.detected() if self.anomalies is None else self._given_anomalies()
         begun = [anomaly for anomaly in known if anomaly.start < self._clock]
         return [
-            replace(
-                self._request(incident.scope, incident.span, known),
-                anomalies=incident.anomalies,
-                incident_id=incident.id,
-            )
+            self._request(incident.scope, incident.span).with_anomalies(known, incident)
             for incident in group_anomalies(begun, self._clock)
         ]
+
+    def only_request(self) -> Request:
+        if self.span is not None and len(self.scopes) > 1:
+            raise InputError(
+                f"The events are of {listed(self.scopes)}: choose one with client= and platform=."
+            )
+        requests = self.requests()
+        if len(requests) != 1:
+            raise InputError(
+                f"There are {len(requests)} incidents, not one: "
+                "give a start and end, or use analyze_incidents."
+            )
+        return requests[0]
 
     def detected(self, settings: DetectionSettings | None = None) -> list[Anomaly]:
         from markov_rca.analysis.detecting import find_anomalies
@@ -86,15 +102,12 @@ class OneOff:
         scope_of = _match_scopes({anomaly.scope for anomaly in anomalies}, self.scopes)
         return list(distinct(replace(each, scope=scope_of[each.scope]) for each in anomalies).values())
 
-    def _request(self, scope: Scope, span: Span, anomalies: Sequence[Anomaly]) -> Request:
-        known = [anomaly for anomaly in anomalies if anomaly.scope == scope]
+    def _request(self, scope: Scope, span: Span) -> Request:
         return Request(
-            span=span,
-            scope=scope,
-            zone=self.zone,
-            settings=self.settings,
-            anomalies=[anomaly for anomaly in known if anomaly.span_as_of(self._clock).overlaps(span)],
-            known_anomalies=known,
+            span,
+            scope,
+            self.zone,
+            self.settings,
             holidays=self.holidays,
             now=self._clock,
             baseline_start=self.baseline_start,
@@ -102,7 +115,54 @@ class OneOff:
         )
 
 
-def typed_span(start: Any, end: Any, zone: ZoneInfo, day_first: bool | None) -> Span | None:
+@contextmanager
+def one_off(
+    events: Any,
+    start: Time | None = None,
+    end: Time | None = None,
+    *,
+    anomalies: Any = None,
+    timezone: str | tzinfo = "UTC",
+    now: Time | None = None,
+    goals: Sequence[str] | None = None,
+    rank: str | None = None,
+    session_gap: timedelta | str | None = None,
+    holidays: Sequence[Any] | None = None,
+    baseline_start: Time | None = None,
+    segment: Mapping[str, Any] | None = None,
+    **reading: Any,
+) -> Iterator[OneOff]:
+    """Check and convert what a person typed. The cheap checks come before any file is read."""
+    zone, day_first = parse_zone(timezone), reading.get("day_first")
+
+    def typed_time(value: Time | None) -> datetime | None:
+        return None if value is None else parse_time(value, zone, day_first)
+
+    span = _typed_span(start, end, zone, day_first)
+    settings = typed(AnalysisSettings, goals=_as_list(goals), rank=rank, session_gap=session_gap)
+    days = [parse_time(day, zone, day_first).astimezone(zone).date() for day in _as_list(holidays)]
+    if _is_path(anomalies):
+        anomalies = read_anomaly_file(anomalies, zone, day_first)
+    elif anomalies is not None:
+        anomalies = frame_anomalies(anomalies, zone, day_first)
+    is_files = _is_path(events) or (isinstance(events, list | tuple) and events and _is_path(events[0]))
+    with closing((open_files if is_files else frame_source)(events, zone, **reading)) as source:
+        yield OneOff(
+            source,
+            zone,
+            settings,
+            span,
+            anomalies,
+            client=reading.get("client"),
+            platform=reading.get("platform"),
+            holidays=days,
+            now=typed_time(now),
+            baseline_start=typed_time(baseline_start),
+            segment=segment and {name: str(value) for name, value in segment.items()},
+        )
+
+
+def _typed_span(start: Any, end: Any, zone: ZoneInfo, day_first: bool | None) -> Span | None:
     if start is None and end is None:
         return None
     if start is None or end is None:
@@ -132,3 +192,11 @@ def _match_scopes(of_anomalies: set[Scope], of_events: list[Scope]) -> dict[Scop
 def _may_be_same(first: Scope, second: Scope) -> bool:
     parts = zip(first, second, DEFAULT_SCOPE, strict=True)
     return all(ours == theirs or unnamed in (ours, theirs) for ours, theirs, unnamed in parts)
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | PathLike)
+
+
+def _as_list(values: Any) -> list[Any]:
+    return [] if values is None else [values] if isinstance(values, str) else list(values)

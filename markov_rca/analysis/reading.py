@@ -11,12 +11,13 @@ import numpy as np
 import polars as pl
 
 from markov_rca import columns
-from markov_rca.analysis.coding import Coder
 from markov_rca.analysis.identities import Identities
 from markov_rca.analysis.spill import Spill, by_user, stack
 from markov_rca.errors import InputError
-from markov_rca.markov.counting import Tally, is_inside, tally
+from markov_rca.markov.counts import count_transitions, is_inside
 from markov_rca.markov.sessions import OrderedEvents, cut_sessions
+from markov_rca.markov.sorting import dense_codes
+from markov_rca.markov.states import FIRST_EVENT, state_name, with_ends
 from markov_rca.markov.window import Attribute, Sample, Window
 from markov_rca.quality import QualityLog
 from markov_rca.sources.base import EventSource
@@ -28,6 +29,7 @@ _PART_EVENTS = 150_000  # a part's arrays stay in the processor's cache, and its
 _NO_EVENTS = pl.DataFrame(
     schema={columns.USER: pl.String, columns.EVENT: pl.String, columns.TIMESTAMP: pl.Datetime("us", "UTC")}
 )
+_HASHED = (columns.USER, columns.SESSION, columns.MESSAGE_ID)
 
 
 def read_window(
@@ -45,29 +47,45 @@ def read_window(
     """
     reach = span.end + gap if cut_off is None else max(span.start, min(span.end + gap, cut_off))
     span = Span(span.start, min(span.end, reach))
-    quality, coder, identities = QualityLog(), Coder(), Identities()
+    quality, encoder, identities = QualityLog(), _Encoder(), Identities()
     with Spill() as spill:
-        spill.add(coder.encode(_NO_EVENTS))
+        spill.add(encoder.encode(_NO_EVENTS))
         read = source.read(scope, Span(span.start - gap, reach), quality, bool(sample_events or segment))
         batches = map(identities.learn_from, read)
         for batch in _within(batches, segment) if segment else batches:
-            spill.add(coder.encode(batch))
+            spill.add(encoder.encode(batch))
 
-        states, state_of_code = coder.states()
-        order = partial(_in_order, state_of_code=state_of_code, gap=gap)
+        states, state_of_code = encoder.states()
+        cut = partial(_cut, state_of_code=state_of_code, gap=gap)
+        count = partial(count_transitions, span=span, states=len(states))
         fraction = min(1.0, sample_events / max(spill.rows, 1))
-        tallies, sampled = [], []
+        counts, sampled = [], []
         for group in spill.groups(identities.apply_to):
-            group = _without_redeliveries(group, quality)
-            sampled.append(_sampled(group, fraction))
-            parts = by_user(group.drop(_attribute_names(group)), ceil(len(group) / _PART_EVENTS) or 1)
+            chosen, rest = _split_sample(_without_redeliveries(group, quality), fraction)
+            sampled.append(chosen)
             with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-                counted = pool.map(lambda part: tally(order(part), span, len(states)), parts)
-                tallies.append(reduce(operator.add, counted))
+                parts = by_user(rest, ceil(len(rest) / _PART_EVENTS) or 1)
+                counts.append(reduce(operator.add, pool.map(lambda part: count(cut(part)), parts)))
 
     quality.add("linked_ids", "visitor ids were joined to a signed-in id", len(identities))
-    total: Tally = reduce(operator.add, tallies)
-    sample = _sample(stack(sampled), fraction, span, order)
+    events = stack(sampled)
+    attributes = _attributes(events)
+    ordered = cut(events, [each.codes + 1 for each in attributes.values()])  # the sort takes no negatives
+    sample = Sample(
+        fraction=fraction,
+        user=ordered.user,
+        session=np.cumsum(ordered.is_first) - 1,
+        time=ordered.time,
+        state=ordered.state,
+        next_state=ordered.next_state,
+        is_first=ordered.is_first,
+        inside=is_inside(ordered.time, span),
+        attributes={
+            name: Attribute(attribute.values, codes - 1)
+            for (name, attribute), codes in zip(attributes.items(), ordered.carried, strict=True)
+        },
+    )
+    total = reduce(operator.add, counts, count(ordered))
     return Window(
         span, states, total.transitions, total.events_per_minute, total.sessions_per_minute, sample, quality
     )
@@ -103,15 +121,20 @@ def _without_redeliveries(events: pl.DataFrame, quality: QualityLog) -> pl.DataF
     return stack([events.filter(~is_repeated), earliest]).drop(columns.MESSAGE_ID)
 
 
-def _sampled(events: pl.DataFrame, fraction: float) -> pl.DataFrame:
-    return events if fraction == 1 else events.filter(pl.col(columns.USER) < int(fraction * 2**64))
+def _split_sample(events: pl.DataFrame, fraction: float) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The sampled users' events, and the others', which are only counted and so need no attributes."""
+    bare = events.drop(_attribute_names(events))
+    if fraction in (0, 1):
+        return (events, bare.clear()) if fraction else (events.clear(), bare)
+    is_sampled = events[columns.USER] < int(fraction * 2**64)
+    return events.filter(is_sampled), bare.filter(~is_sampled)
 
 
 def _attribute_names(events: pl.DataFrame) -> list[str]:
     return sorted(name for name in events.columns if name.startswith(columns.ATTRIBUTE_PREFIX))
 
 
-def _in_order(
+def _cut(
     events: pl.DataFrame, carried: Sequence[np.ndarray] = (), *, state_of_code: np.ndarray, gap: timedelta
 ) -> OrderedEvents:
     def optional(name: str, missing: float) -> np.ndarray | None:
@@ -128,25 +151,54 @@ def _in_order(
     )
 
 
-def _sample(events: pl.DataFrame, fraction: float, span: Span, order: partial[OrderedEvents]) -> Sample:
+def _attributes(events: pl.DataFrame) -> dict[str, Attribute]:
     texts = [events[name] for name in _attribute_names(events) if events[name].count()]
     values = [text.drop_nulls().unique().sort() for text in texts]
     codes = events.select(
-        (pl.col(known.name).cast(pl.Enum(known)).to_physical().cast(pl.Int64) + 1).fill_null(0)
-        for known in values
+        pl.col(known.name).cast(pl.Enum(known)).to_physical().cast(pl.Int64).fill_null(-1) for known in values
     )
-    ordered = order(events, [column.to_numpy() for column in codes])
-    return Sample(
-        fraction=fraction,
-        user=ordered.user,
-        session=np.cumsum(ordered.is_first) - 1,
-        time=ordered.time,
-        state=ordered.state,
-        next_state=ordered.next_state,
-        is_first=ordered.is_first,
-        inside=is_inside(ordered.time, span),
-        attributes={
-            known.name.removeprefix(columns.ATTRIBUTE_PREFIX): Attribute(tuple(known), code - 1)
-            for known, code in zip(values, ordered.carried, strict=True)
-        },
-    )
+    return {
+        known.name.removeprefix(columns.ATTRIBUTE_PREFIX): Attribute(tuple(known), column.to_numpy())
+        for known, column in zip(values, codes, strict=True)
+    }
+
+
+class _Encoder:
+    """Ids become 64-bit hashes, names become codes and times become nanoseconds.
+
+    Hashing needs no table of the ids seen, and lets users be split up and sampled on the hash alone.
+    """
+
+    def __init__(self) -> None:
+        self._names = pl.Categorical(pl.Categories.random())
+        self._events = pl.Series(columns.EVENT, [], self._names)
+
+    def encode(self, batch: pl.DataFrame) -> pl.DataFrame:
+        return batch.with_columns(
+            *(_hash(name) for name in _HASHED if name in batch.columns),
+            self._codes(batch[columns.EVENT]),
+            pl.col(columns.TIMESTAMP).dt.epoch("ns"),
+        )
+
+    def _codes(self, events: pl.Series) -> pl.Series:
+        """Only one row of each name is looked up as text."""
+        in_batch = dense_codes(events.hash().to_numpy())
+        example = np.empty(in_batch.max(initial=-1) + 1, dtype=np.uint32)
+        example[in_batch] = np.arange(len(events), dtype=np.uint32)
+        names = events.gather(example).cast(self._names)
+        self._events = pl.concat([self._events, names]).unique()
+        return pl.Series(columns.EVENT, names.to_physical().to_numpy()[in_batch])
+
+    def states(self) -> tuple[tuple[str, ...], np.ndarray]:
+        """The states in the order of their names, and for each code given out, its state."""
+        events = self._events.cast(pl.String)
+        order = events.arg_sort()
+        codes = self._events.to_physical().gather(order).to_numpy()
+        state_of_code = np.zeros(codes.max(initial=0) + 1, dtype=np.int64)
+        state_of_code[codes] = np.arange(len(codes)) + FIRST_EVENT
+        return with_ends(state_name(event) for event in events.gather(order)), state_of_code
+
+
+def _hash(name: str) -> pl.Expr:
+    column = pl.col(name)
+    return column.hash() if name == columns.USER else pl.when(column.is_not_null()).then(column.hash())

@@ -1,16 +1,21 @@
 """What to analyse."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from markov_rca.errors import InputError
+from markov_rca.incidents import Incident
 from markov_rca.journeys.visit_model import VisitModel
 from markov_rca.settings.analysis import AnalysisSettings
+from markov_rca.settings.root import Settings
 from markov_rca.values import DEFAULT_SCOPE, Anomaly, Scope, Span
 
+WEEKS_BACK = 4  # the earliest week that can be a baseline
+LOOK_BACK = timedelta(weeks=WEEKS_BACK, days=1)  # the day allows for a change of the clocks
 LONGEST_WINDOW = timedelta(weeks=1, hours=1)  # a local week, also where it ends summer time
 
 
@@ -35,6 +40,24 @@ class Request:
                 f"The window is {self.span.length / timedelta(days=1):.1f} days long, so it would overlap "
                 "its own baseline. Choose a week or less."
             )
+
+    @classmethod
+    def configured(cls, settings: Settings, scope: Scope, span: Span, **fields: Any) -> "Request":
+        return cls(span, scope, settings.zone, settings.analysis, holidays=settings.holidays, **fields)
+
+    def with_anomalies(self, known: Iterable[Anomaly], incident: Incident | None = None) -> "Request":
+        """`known` should cover `reach`. With no incident, the window's own are those that overlap it."""
+        known = [each for each in known if each.scope == self.scope]
+        if incident:
+            return replace(self, anomalies=incident.anomalies, known_anomalies=known, incident_id=incident.id)
+        own = [each for each in known if each.span_as_of(self.clock).overlaps(self.span)]
+        return replace(self, anomalies=own, known_anomalies=known)
+
+    @property
+    def reach(self) -> Span:
+        """All the time that the analysis may look at."""
+        by_hand = self.baseline_start or self.span.start
+        return Span(min(self.span.start - LOOK_BACK, by_hand), max(self.span.end, by_hand + self.span.length))
 
     @cached_property
     def clock(self) -> datetime:

@@ -4,8 +4,7 @@ import hashlib
 from dataclasses import asdict
 from typing import Any, Literal
 
-from markov_rca.analysis.baseline import BaselineChoice
-from markov_rca.analysis.controls import gather
+from markov_rca.analysis.periods import BaselineChoice, gather
 from markov_rca.analysis.request import Request
 from markov_rca.diagnosis.diagnose import diagnose
 from markov_rca.diagnosis.findings import AnomalyRole, Diagnosis

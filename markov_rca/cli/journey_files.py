@@ -5,8 +5,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from markov_rca.analysis.paths import Paths, paths_of_sessions, paths_of_steps, read_sessions
-from markov_rca.api import one_off
+from markov_rca.analysis.journeys import Paths, paths_of_sessions, paths_of_steps, read_sessions
+from markov_rca.analysis.one_off import one_off
 from markov_rca.cli.reading import ReadingOptions
 from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog

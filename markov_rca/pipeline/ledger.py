@@ -9,11 +9,10 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from markov_rca.analysis.baseline import WEEKS_BACK
 from markov_rca.analysis.request import Request
 from markov_rca.errors import MarkovRcaError
 from markov_rca.notify.announce import announce
@@ -21,14 +20,11 @@ from markov_rca.pipeline.jobs import Finished, Job, SourceOfPass
 from markov_rca.pipeline.planning import Due, Remit
 from markov_rca.reporting.report import Report
 from markov_rca.settings.root import Settings
-from markov_rca.store.anomalies import anomalies_in
 from markov_rca.store.database import Store
 from markov_rca.store.incidents import absorbed_by, load_incident, set_leases, update_incident
-from markov_rca.store.models import load_visit_model
 from markov_rca.store.reports import last_stored_at, load_report, save_report
-from markov_rca.values import Span
+from markov_rca.store.requests import with_history
 
-BASELINES_REACH = timedelta(weeks=WEEKS_BACK, days=1)
 _NO_LEASE = {"lease_token": None, "lease_until": None}
 
 
@@ -80,20 +76,9 @@ class Ledger:
 
     def job_for(self, due: Due) -> Job:
         settings, incident = self._settings, due.incident
+        request = Request.configured(settings, incident.scope, incident.span, now=due.now)
         with self._store.reading() as connection:
-            reach = Span(incident.span.start - BASELINES_REACH, incident.span.end)
-            request = Request(
-                span=incident.span,
-                scope=incident.scope,
-                zone=settings.zone,
-                settings=settings.analysis,
-                anomalies=incident.anomalies,
-                known_anomalies=anomalies_in(connection, incident.scope, reach),
-                holidays=settings.holidays,
-                now=due.now,
-                incident_id=incident.id,
-                visit_model=load_visit_model(connection, incident.scope),
-            )
+            request = with_history(connection, request, incident)
         unless_size = None if due.has_changed or self._remit.again else due.tracked.analysed_size
         return Job(request, SourceOfPass(self._token, settings.events), unless_size)
 

@@ -3,9 +3,9 @@
 import hashlib
 from contextlib import closing
 
+from markov_rca.analysis.request import LOOK_BACK
 from markov_rca.errors import InputError, MarkovRcaError
 from markov_rca.pipeline.intake import take_in, with_known_starts
-from markov_rca.pipeline.ledger import BASELINES_REACH
 from markov_rca.pipeline.outcome import Failure
 from markov_rca.pipeline.planning import Remit
 from markov_rca.settings.root import Settings
@@ -61,7 +61,7 @@ def _span_to_read(store: Store, settings: Settings, remit: Remit) -> Span:
             if read_until := read_progress(connection, key):
                 return Span(min(read_until, remit.now()) - settings.pipeline.look_back, wanted.end)
     # Beyond the range lie the rest of the incidents at its edges, and what makes a baseline unfit.
-    since = max(wanted.start - longest - BASELINES_REACH, EPOCH)
+    since = max(wanted.start - longest - LOOK_BACK, EPOCH)
     return Span(since, max(since, wanted.end + longest if remit.until else wanted.end))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.util import find_spec
 
-from markov_rca.analysis.history import FEWEST_VISITS, like_the_latest, stretches
+from markov_rca.analysis.journeys import FEWEST_VISITS, like_the_latest, stretches
 from markov_rca.errors import InputError, TransientError
 from markov_rca.journeys.staleness import why_stale
 from markov_rca.pipeline.outcome import Failure, Outcome, explained

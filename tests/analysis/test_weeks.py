@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from markov_rca.analysis.weeks import weeks_earlier
+from markov_rca.analysis.periods import weeks_earlier
 from markov_rca.values import Span
 
 

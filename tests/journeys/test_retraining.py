@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from markov_rca.analysis.controls import gather
+from markov_rca.analysis.periods import gather
 from markov_rca.analysis.request import Request
 from markov_rca.diagnosis.diagnose import diagnose
 from markov_rca.errors import InputError

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
-from markov_rca.analysis.controls import gather
+from markov_rca.analysis.periods import gather
 from markov_rca.analysis.request import Request
 from markov_rca.diagnosis.diagnose import diagnose
 from markov_rca.simulation.faults import Fault, inject

@@ -55,7 +55,7 @@ def analyze(
     incidents in the files.
     """
     from markov_rca.analysis import run
-    from markov_rca.api import one_off
+    from markov_rca.analysis.one_off import one_off
     from markov_rca.cli.output import check_output, write_reports
     from markov_rca.cli.progress import track
 

@@ -1,11 +1,9 @@
 """Ad-hoc analysis of any window, in the configured events or in an uploaded file. Nothing is stored."""
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import streamlit as st
 
-from markov_rca.analysis.baseline import WEEKS_BACK
 from markov_rca.analysis.request import Request
 from markov_rca.analysis.run import analyze
 from markov_rca.columns import ATTRIBUTE_PREFIX
@@ -18,8 +16,7 @@ from markov_rca.quality import QualityLog
 from markov_rca.reporting.figures import stretch
 from markov_rca.reporting.text import visible
 from markov_rca.sources.base import EventSource
-from markov_rca.store.anomalies import anomalies_in
-from markov_rca.store.models import load_visit_model
+from markov_rca.store.requests import with_history
 from markov_rca.values import Scope, Span
 
 _CONFIGURED, _UPLOADED = "Configured events", "Upload a file"
@@ -51,18 +48,14 @@ def show(context: Context) -> None:
 
     question = (name, scope, span, baseline_start, segment)
     if is_asked:
-        settings = context.settings
-        request = Request(
-            span,
-            scope,
-            context.zone,
-            settings.analysis,
-            holidays=settings.holidays,
-            baseline_start=baseline_start,
-            segment=segment,
+        request = Request.configured(
+            context.settings, scope, span, baseline_start=baseline_start, segment=segment
         )
         with st.spinner("Analysing"):
-            report = analyze(source, _with_history(context, request) if origin == _CONFIGURED else request)
+            if origin == _CONFIGURED:
+                with context.store.reading() as connection:
+                    request = with_history(connection, request)
+            report = analyze(source, request)
         st.session_state["answer"] = question, report
     answered, answer = st.session_state.get("answer", (None, None))
     if answered == question:
@@ -77,17 +70,6 @@ def show(context: Context) -> None:
 def _last_hours(extent: Span) -> Span:
     end = min(extent.end + timedelta(seconds=59), datetime.now(UTC)).replace(second=0, microsecond=0)
     return Span(end - _SUGGESTED_LENGTH, end)
-
-
-def _with_history(context: Context, request: Request) -> Request:
-    """Add what a pass would know of the scope: its alerts, and its model of visits."""
-    span = request.span
-    reach = Span(span.start - timedelta(weeks=WEEKS_BACK + 1), span.end)
-    with context.store.reading() as connection:
-        known = anomalies_in(connection, request.scope, reach)
-        model = load_visit_model(connection, request.scope)
-    own = [each for each in known if each.span_as_of(request.clock).overlaps(span)]
-    return replace(request, anomalies=own, known_anomalies=known, visit_model=model)
 
 
 def _pick_segment(segments: list[tuple[str, str]]) -> dict[str, str] | None:

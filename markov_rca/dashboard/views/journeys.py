@@ -6,7 +6,7 @@ import altair as alt
 import pandas as pd
 import streamlit as st
 
-from markov_rca.analysis.paths import paths_of_sessions, read_sessions
+from markov_rca.analysis.journeys import paths_of_sessions, read_sessions
 from markov_rca.dashboard.context import Context
 from markov_rca.dashboard.markup import show_sections
 from markov_rca.dashboard.widgets import pick_scope, pick_span, show_chart

@@ -13,15 +13,15 @@ _DENSE_CELLS = 1 << 18
 
 
 @dataclass(frozen=True)
-class Tally:
-    """The exact counts of some whole users. Tallies of different users add up."""
+class TransitionCounts:
+    """The exact counts of some whole users. Those of different users add up."""
 
     transitions: sparse.csr_array
     events_per_minute: np.ndarray
     sessions_per_minute: np.ndarray
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
+    def __add__(self, other: "TransitionCounts") -> "TransitionCounts":
+        return TransitionCounts(
             self.transitions + other.transitions,
             self.events_per_minute + other.events_per_minute,
             self.sessions_per_minute + other.sessions_per_minute,
@@ -32,7 +32,7 @@ def is_inside(time: np.ndarray, span: Span) -> np.ndarray:
     return (time >= to_ns(span.start)) & (time < to_ns(span.end))
 
 
-def tally(events: OrderedEvents, span: Span, states: int) -> Tally:
+def count_transitions(events: OrderedEvents, span: Span, states: int) -> TransitionCounts:
     """A transition belongs to the window that holds its source event; (start) goes with the first."""
     inside = is_inside(events.time, span)
     opening = np.flatnonzero(inside & events.is_first)
@@ -42,7 +42,7 @@ def tally(events: OrderedEvents, span: Span, states: int) -> Tally:
     start = to_ns(span.start)
     minutes = -((start - to_ns(span.end)) // MINUTE_NS)
     minute = (events.time - start) // MINUTE_NS
-    return Tally(
+    return TransitionCounts(
         _count_cells(cells, states),
         np.bincount(minute[inside], minlength=minutes),
         np.bincount(minute[opening], minlength=minutes),
@@ -57,3 +57,9 @@ def _count_cells(cells: np.ndarray, states: int) -> sparse.csr_array:
     else:
         seen, counts = np.unique(cells, return_counts=True)
     return sparse.csr_array((counts, np.divmod(seen, states)), shape=(states, states), dtype=np.int64)
+
+
+def row_shares(counts: sparse.csr_array) -> sparse.csr_array:
+    """Counts divided by their row's total. An empty row stays zero."""
+    totals = np.repeat(counts.sum(axis=1), np.diff(counts.indptr))
+    return sparse.csr_array((counts.data / totals, counts.indices, counts.indptr), shape=counts.shape)
