@@ -1,6 +1,7 @@
 """The small values that every layer shares."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
@@ -9,6 +10,10 @@ from markov_rca.errors import InputError
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 SECOND_NS = 1_000_000_000
 MINUTE_NS = 60 * SECOND_NS
+
+# What an anomaly names in place of an event.
+ALL_EVENTS = "(all events)"  # the log is silent
+ANY_EVENT = "(any event)"  # users do nothing more after `previous`
 
 Verdict = Literal["cause_found", "no_clear_cause", "insufficient_data"]
 
@@ -54,7 +59,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Anomaly:
-    """One upstream alert. It has no end while it is still firing."""
+    """One alert, from upstream or from our own detection. It has no end while it is still firing."""
 
     scope: Scope
     event: str
@@ -64,6 +69,10 @@ class Anomaly:
     direction: Literal["down", "up"] | None = None
     expected: float | None = None
     observed: float | None = None
+    # Of a conversion: `event` no longer follows `previous`, or is slow to. The figures are then of users.
+    previous: str | None = None
+    segment: Mapping[str, str] | None = field(default=None, hash=False)
+    is_detected: bool = False  # by us, so that it is news only if the diagnosis bears it out
 
     def end_as_of(self, now: datetime) -> datetime | None:
         """Its end, or None if it still fires. One left unconfirmed for a day has expired."""

@@ -13,9 +13,8 @@ from markov_rca.detection.counts import Counts, runs
 from markov_rca.detection.holes import Hole, find_holes
 from markov_rca.detection.ranges import Detector, Ranges, has_history
 from markov_rca.settings.detection import DetectionSettings
-from markov_rca.values import Anomaly, Scope
+from markov_rca.values import ALL_EVENTS, Anomaly, Scope
 
-ALL_EVENTS = "(all events)"
 _FEW_EVENTS = 3
 # By name, so that each one's libraries load only when it is used.
 _DETECTORS = {
