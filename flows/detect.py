@@ -7,10 +7,10 @@ from prefect import flow, get_run_logger, task
 
 from markov_rca.flows.common import with_retries
 from markov_rca.pipeline.detect import detect_and_write
-from markov_rca.pipeline.ranges import parse_range
 from markov_rca.settings.loading import load_settings
 from markov_rca.settings.root import Settings
 from markov_rca.sources.opening import open_events
+from markov_rca.times import parse_range
 
 
 def interval(settings: Settings) -> timedelta | None:

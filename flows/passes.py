@@ -7,15 +7,14 @@ from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
 
 from markov_rca.flows.common import uncached, with_retries
-from markov_rca.pipeline.crews import Crew, best_crew
-from markov_rca.pipeline.jobs import Finished, Job, do_job
-from markov_rca.pipeline.passes import run_pass
-from markov_rca.pipeline.ranges import parse_range
+from markov_rca.pipeline.executors import Executor, Job, JobResult, do_job
+from markov_rca.pipeline.run import choose_executor, run_pass
 from markov_rca.reporting.report import Report
 from markov_rca.reporting.text import markdown_text, visible
 from markov_rca.settings.loading import load_settings
 from markov_rca.settings.root import Settings
 from markov_rca.sources.base import EventSource
+from markov_rca.times import parse_range
 
 
 @flow(name="markov-rca-pass", persist_result=False)
@@ -52,20 +51,22 @@ def backfill_flow(
 @task(name="pass", **with_retries)
 def read_analyse_and_notify(settings: Settings, **options: Any) -> None:
     """A retry does only what is left, since the store knows what is done."""
-    outcome = run_pass(settings, hire=_hire, on_report=_publish, **options)
+    outcome = run_pass(settings, open_executor=_open_executor, on_report=_publish, **options)
     for warning in outcome.warnings:
         get_run_logger().warning("%s", warning)
     outcome.raise_for_failures()
 
 
 @task(name="analyse", task_run_name="analyse {job.request.incident_id}", **uncached)
-def analyse_incident(job: Job) -> Finished:
+def analyse_incident(job: Job) -> JobResult:
     return do_job(job)
 
 
-def _hire(settings: Settings, events: EventSource, analyses: int) -> AbstractContextManager[Crew]:
+def _open_executor(
+    settings: Settings, events: EventSource, analyses: int
+) -> AbstractContextManager[Executor]:
     if not settings.pipeline.dask_scheduler:
-        return best_crew(settings, events, analyses)
+        return choose_executor(settings, events, analyses)
     from markov_rca.pipeline.cluster import dask_workers
 
     return dask_workers(settings.pipeline.dask_scheduler, prefect_task=analyse_incident)

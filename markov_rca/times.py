@@ -8,7 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from markov_rca.errors import InputError
-from markov_rca.values import from_ns
+from markov_rca.values import Span, from_ns
 
 # Epoch numbers are read for 1990 to 2100. Within those years a number's size gives its unit away.
 EPOCH_SECONDS = (631_152_000, 4_102_444_800)
@@ -119,3 +119,13 @@ def _from_epoch(text: str) -> datetime | None:
             if EPOCH_SECONDS[0] <= int(whole) // ticks < EPOCH_SECONDS[1]:
                 return from_ns(int(whole + fraction[:9].ljust(9, "0")) // ticks)
     return None
+
+
+def parse_range(
+    since: str | None, until: str | None, zone: ZoneInfo
+) -> tuple[datetime | None, datetime | None]:
+    """As typed after --since and --until, or into a flow's form."""
+    first, last = (None if text is None else parse_time(text, zone) for text in (since, until))
+    if first and last:
+        Span(first, last)  # refuses an end before its start
+    return first, last

@@ -10,11 +10,11 @@ from markov_rca.cli.listing import print_listing
 from markov_rca.cli.options import Format
 from markov_rca.cli.output import check_output, write_reports
 from markov_rca.notify.news import Mode
-from markov_rca.pipeline.passes import run_pass
-from markov_rca.pipeline.ranges import parse_range
+from markov_rca.pipeline.run import run_pass
 from markov_rca.reporting.figures import counted
 from markov_rca.settings.loading import load_settings
 from markov_rca.store.reports import list_row
+from markov_rca.times import parse_range
 
 _MOST_IN_FULL = 10  # more reports than this get a line each on screen
 

@@ -15,7 +15,7 @@ from markov_rca.errors import InputError, MarkovRcaError
 from markov_rca.incidents import anomaly_id
 from markov_rca.listen import access
 from markov_rca.listen.alerts import read_alerts
-from markov_rca.listen.recording import record_alerts
+from markov_rca.pipeline.intake import record_alerts
 from markov_rca.reporting.text import visible
 from markov_rca.settings.root import Settings
 from markov_rca.store.database import Store

@@ -11,7 +11,7 @@ import uvicorn
 from markov_rca.errors import InputError
 from markov_rca.listen.app import build_app
 from markov_rca.listen.worker import Worker
-from markov_rca.notify.courier import Courier
+from markov_rca.notify.dispatcher import Dispatcher
 from markov_rca.settings.listen import ListenSettings
 from markov_rca.settings.root import Settings
 from markov_rca.store.database import open_store
@@ -32,9 +32,9 @@ def serve(settings: Settings) -> None:
         suppress(KeyboardInterrupt),
         _bound(settings.listen) as listener,
         open_store(settings.store) as store,
-        Courier(store, settings) as courier,
+        Dispatcher(store, settings) as dispatcher,
     ):
-        worker = Worker(store, settings, courier.wake)
+        worker = Worker(store, settings, dispatcher.wake)
         worker.start(stopping)
         config = uvicorn.Config(
             build_app(store, settings, worker.ask_for),

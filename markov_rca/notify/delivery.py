@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from markov_rca.diagnosis.findings import Cause
 from markov_rca.errors import InputError
-from markov_rca.notify.courier import PATIENCE, Courier, Delivery
 from markov_rca.notify.destinations import send
-from markov_rca.notify.failures import SendError
+from markov_rca.notify.destinations.errors import SendError
+from markov_rca.notify.dispatcher import PATIENCE, Delivery, Dispatcher
 from markov_rca.notify.message import OPENED, Message, notice
 from markov_rca.settings.notify import Route
 from markov_rca.settings.root import Settings
@@ -27,7 +27,7 @@ _WHY_NOT_RESENT = {
 
 def deliver_due(store: Store, settings: Settings, patience: timedelta = PATIENCE) -> Delivery:
     """A destination that fails raises nothing: its messages stay in the outbox."""
-    return Courier(store, settings).finish(patience)
+    return Dispatcher(store, settings).finish(patience)
 
 
 def resend_messages(

@@ -10,7 +10,7 @@ from markov_rca.notify.message import OPENED, RESOLVED, UPDATED, MessageType
 from markov_rca.reporting.headline import main_impact
 from markov_rca.reporting.report import Report
 from markov_rca.settings.notify import Route
-from markov_rca.store.outbox import Heard
+from markov_rca.store.outbox import LastMessage
 
 # quiet: a backfill, which only closes what people heard open. history: one that was asked to notify.
 Mode = Literal["live", "quiet", "history"]
@@ -58,7 +58,7 @@ def wants(destination: Route, report: Report) -> bool:
 
 def news_for(
     destination: Route,
-    heard: Heard | None,
+    heard: LastMessage | None,
     previous: Report | None,
     report: Report,
     now: datetime,

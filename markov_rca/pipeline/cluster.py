@@ -1,4 +1,4 @@
-"""A Dask cluster as the crew. Its workers read the events themselves, and send back only reports."""
+"""A Dask cluster as the executor. Its workers read the events themselves, and send back only reports."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -6,8 +6,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from markov_rca.errors import InputError, MarkovRcaError
-from markov_rca.pipeline.crews import Crew
-from markov_rca.pipeline.jobs import Finished, Job, do_job
+from markov_rca.pipeline.executors import Executor, Job, JobResult, do_job
 from markov_rca.pipeline.outcome import OutageError
 
 try:
@@ -20,7 +19,7 @@ WORKERS_RETURN_SECONDS = 30
 
 
 @contextmanager
-def dask_workers(address: str, prefect_task: Callable[[Job], Finished] | None = None) -> Iterator[Crew]:
+def dask_workers(address: str, prefect_task: Callable[[Job], JobResult] | None = None) -> Iterator[Executor]:
     """With `prefect_task`, each job is a task run of the flow."""
     connect = distributed.Client
     if prefect_task:
@@ -36,16 +35,16 @@ def dask_workers(address: str, prefect_task: Callable[[Job], Finished] | None = 
     with client:
         _wait_for_a_worker(client, CONNECT_SECONDS)
         # One more than the cluster runs at once, so that a worker's next job is waiting for it.
-        yield Crew(sum(client.nthreads().values()) + 1, partial(_do, client, prefect_task or do_job))
+        yield Executor(sum(client.nthreads().values()) + 1, partial(_do, client, prefect_task or do_job))
 
 
-def _do(client: distributed.Client, work: Callable[[Job], Finished], job: Job) -> Finished:
+def _do(client: distributed.Client, work: Callable[[Job], JobResult], job: Job) -> JobResult:
     try:
         future = client.submit(work, job, pure=False)
         while True:  # Dask gives a dead worker's job to another, but would wait for ever if none is left
             with suppress(TimeoutError):
-                finished: Finished = future.result(timeout=5)
-                return finished
+                result: JobResult = future.result(timeout=5)
+                return result
             _wait_for_a_worker(client, WORKERS_RETURN_SECONDS)
     except distributed.KilledWorker:
         raise MarkovRcaError(

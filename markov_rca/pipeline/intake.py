@@ -24,13 +24,7 @@ from markov_rca.store.incidents import save_incidents
 from markov_rca.store.schema import storable_text
 from markov_rca.values import Anomaly, Scope
 
-
-def record_anomalies(
-    store: Store, settings: Settings, anomalies: Iterable[Anomaly], now: datetime
-) -> set[Scope]:
-    """Store them durably, for the next pass to analyse. Returns the scopes where something was news."""
-    with store.transaction() as connection:
-        return take_in(connection, anomalies, now, settings.pipeline.longest_incident, is_wanted=True)
+_RETRIES_LAST = timedelta(minutes=15)
 
 
 def take_in(
@@ -105,3 +99,26 @@ def _as_stored(anomaly: Anomaly) -> Anomaly:
         expected=finite(anomaly.expected),
         observed=finite(anomaly.observed),
     )
+
+
+def record_alerts(store: Store, settings: Settings, anomalies: list[Anomaly], now: datetime) -> set[Scope]:
+    """Store alerts that may arrive twice, or out of order. Returns the scopes where something was news."""
+    if not anomalies:
+        return set()
+    # Two rules on one event can start together. The anomaly lasts while either fires.
+    firing = {anomaly_id(each) for each in anomalies if each.end is None}
+    anomalies = [each for each in anomalies if each.end is None or anomaly_id(each) not in firing]
+    starts = [each.start for each in anomalies]
+    with store.transaction() as connection:
+        known = begun_between(connection, min(starts), max(starts))
+        news = [each for each in anomalies if not _is_echo(each, known.get(anomaly_id(each)), now)]
+        return take_in(connection, news, now, settings.pipeline.longest_incident, is_wanted=True)
+
+
+def _is_echo(alert: Anomaly, known: Anomaly | None, now: datetime) -> bool:
+    """A repeated all-clear, or a "firing" that its all-clear overtook."""
+    if known is None or known.end is None:
+        return False
+    if alert.end is not None:
+        return alert.end == known.end
+    return now - (known.confirmed_at or known.end) < _RETRIES_LAST

@@ -27,7 +27,7 @@ class Failure(NamedTuple):
 class Outcome:
     reports: list[Report] = field(default_factory=list)  # those that this pass stored
     failures: list[Failure] = field(default_factory=list)
-    strays: list[Failure] = field(default_factory=list)  # old failures, which no longer fail the pass
+    old_failures: list[Failure] = field(default_factory=list)  # they no longer fail the pass
     delivery_problems: list[str] = field(default_factory=list)
     has_ever_worked: bool = True
 
@@ -37,7 +37,10 @@ class Outcome:
 
     @property
     def warnings(self) -> list[str]:
-        return [*(f"Still not analysed: {line}" for line in _lines(self.strays)), *self.delivery_problems]
+        return [
+            *(f"Still not analysed: {line}" for line in _lines(self.old_failures)),
+            *self.delivery_problems,
+        ]
 
     @property
     def may_pass(self) -> bool:

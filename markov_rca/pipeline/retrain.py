@@ -16,7 +16,7 @@ from markov_rca.sources.base import EventSource
 from markov_rca.sources.opening import open_anomalies, open_events
 from markov_rca.store.anomalies import anomalies_in
 from markov_rca.store.database import Store, open_store
-from markov_rca.store.models import StoredModel, load_stored_model, save_visit_model
+from markov_rca.store.visit_models import StoredModel, load_stored_model, save_visit_model
 from markov_rca.values import Anomaly, Scope, Span
 
 

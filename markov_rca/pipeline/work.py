@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from markov_rca.errors import InputError, MarkovRcaError, TransientError
-from markov_rca.pipeline.crews import Crew, HireCrew, threads
-from markov_rca.pipeline.jobs import Finished
-from markov_rca.pipeline.ledger import Ledger, Taken
+from markov_rca.pipeline.executors import Executor, JobResult, OpenExecutor, threads
+from markov_rca.pipeline.leases import HeldElsewhere, Leases
 from markov_rca.pipeline.outcome import Failure, OutageError, Outcome, explained
-from markov_rca.pipeline.planning import Due, FairQueue, Remit, plan
+from markov_rca.pipeline.schedule import DueIncident, FairQueue, RunOptions, plan
 from markov_rca.reporting.report import Report
 from markov_rca.settings.root import Settings
 from markov_rca.sources.base import EventSource
@@ -32,55 +31,55 @@ def work_on_incidents(
     events: EventSource,
     scopes: Collection[Scope] | None = None,
     *,
-    remit: Remit | None = None,
-    hire: HireCrew = threads,
+    options: RunOptions | None = None,
+    open_executor: OpenExecutor = threads,
     on_report: OnReport | None = None,
     on_progress: OnProgress | None = None,
 ) -> Outcome:
     """Analyse, store and announce. One incident's failure is noted, and the next pass tries it again."""
-    remit = remit or Remit()
-    if not (due := plan(store, settings, remit, scopes)):
+    options = options or RunOptions()
+    if not (due := plan(store, settings, options, scopes)):
         return Outcome()
-    ledger = Ledger(store, settings, remit)
-    shift = _Shift(ledger, remit, events, FairQueue(due), on_report, on_progress)
-    analyses = sum(remit.again or each.has_changed for each in due if not ledger.is_stray(each))
-    with hire(settings, events, analyses) as crew:
-        pool = ThreadPoolExecutor(crew.size)
+    leases = Leases(store, settings, options)
+    scheduler = _Scheduler(leases, options, events, FairQueue(due), on_report, on_progress)
+    analyses = sum(options.again or each.has_changed for each in due if not leases.has_long_failed(each))
+    with open_executor(settings, events, analyses) as executor:
+        pool = ThreadPoolExecutor(executor.size)
         try:
-            with ledger.keeping_leases():
-                shift.run(crew, pool)
+            with leases.renewed():
+                scheduler.run(executor, pool)
         finally:
             pool.shutdown(wait=False)
     with store.reading() as connection:
-        shift.outcome.has_ever_worked = last_stored_at(connection) is not None
-    return shift.outcome
+        scheduler.outcome.has_ever_worked = last_stored_at(connection) is not None
+    return scheduler.outcome
 
 
 @dataclass
-class _Shift:
-    ledger: Ledger
-    remit: Remit
+class _Scheduler:
+    leases: Leases
+    options: RunOptions
     events: EventSource
     queue: FairQueue
     on_report: OnReport | None
     on_progress: OnProgress | None
     outcome: Outcome = field(default_factory=Outcome)
-    running: dict[Future[Finished], Due] = field(default_factory=dict)
-    held_by_others: list[Due] = field(default_factory=list)
+    running: dict[Future[JobResult], DueIncident] = field(default_factory=dict)
+    held_by_others: list[DueIncident] = field(default_factory=list)
     their_leases: dict[str, datetime] = field(default_factory=dict)
     began: float = field(default_factory=time.monotonic)
 
-    def run(self, crew: Crew, pool: ThreadPoolExecutor) -> None:
+    def run(self, executor: Executor, pool: ThreadPoolExecutor) -> None:
         total = len(self.queue)
         while left := len(self.queue) + len(self.running) + len(self.held_by_others):
             if self.on_progress:
                 self.on_progress(total - left, total)
             while self.held_by_others:
                 self.queue.put_first(self.held_by_others.pop())
-            while self.queue and len(self.running) < crew.size:
+            while self.queue and len(self.running) < executor.size:
                 if due := self._claim(self.queue.take(self.running.values())):
                     context = contextvars.copy_context()  # Prefect keeps the flow run in it
-                    self.running[pool.submit(context.run, self._analyse, crew, due)] = due
+                    self.running[pool.submit(context.run, self._analyse, executor, due)] = due
             if self.running:
                 timeout = _POLL_SECONDS if self.held_by_others else None
                 for future in wait(self.running, timeout, FIRST_COMPLETED).done:
@@ -88,21 +87,21 @@ class _Shift:
             elif self.held_by_others:
                 time.sleep(_POLL_SECONDS)
 
-    def _claim(self, planned: Due) -> Due | None:
-        budget = self.remit.history_budget
+    def _claim(self, planned: DueIncident) -> DueIncident | None:
+        budget = self.options.history_budget
         if budget and planned.is_history and time.monotonic() - self.began > budget.total_seconds():
             return None
-        claimed = self.ledger.claim(planned)
-        if not isinstance(claimed, Taken):
+        claimed = self.leases.claim(planned)
+        if not isinstance(claimed, HeldElsewhere):
             return claimed
         # Wait to see whether the holder is alive. If it renews its lease, the incident is in good hands.
         if self.their_leases.setdefault(planned.incident.id, claimed.until) == claimed.until:
             self.held_by_others.append(planned)
         return None
 
-    def _analyse(self, crew: Crew, due: Due) -> Finished:
+    def _analyse(self, executor: Executor, due: DueIncident) -> JobResult:
         try:
-            return crew.do(self.ledger.job_for(due))
+            return executor.do(self.leases.job_for(due))
         except OutageError:
             raise
         except TransientError:
@@ -112,9 +111,9 @@ class _Shift:
                 raise OutageError(str(error)) from None
             raise
 
-    def _finish(self, due: Due, future: Future[Finished]) -> None:
+    def _finish(self, due: DueIncident, future: Future[JobResult]) -> None:
         try:
-            stored, overtaken = self.ledger.commit(due, future.result())
+            stored, overtaken = self.leases.commit(due, future.result())
         except Exception as error:
             self._fail(due, explained(error))
             return
@@ -125,10 +124,10 @@ class _Shift:
             if self.on_report:
                 self.on_report(report)
 
-    def _fail(self, due: Due, error: MarkovRcaError) -> None:
-        self.ledger.record_failure(due, error)
-        if isinstance(error, InputError) and self.ledger.is_stray(due):
-            self.outcome.strays.append(Failure(due.incident.scope, error))
+    def _fail(self, due: DueIncident, error: MarkovRcaError) -> None:
+        self.leases.record_failure(due, error)
+        if isinstance(error, InputError) and self.leases.has_long_failed(due):
+            self.outcome.old_failures.append(Failure(due.incident.scope, error))
             return
         is_everyones = isinstance(error, OutageError)
         self.outcome.failures.append(Failure(None if is_everyones else due.incident.scope, error))

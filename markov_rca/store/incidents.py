@@ -16,7 +16,7 @@ _END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
-class Tracked:
+class StoredIncident:
     """An incident's row, which the schema explains, and its anomalies."""
 
     id: str
@@ -30,25 +30,25 @@ class Tracked:
     failing_since: datetime | None
 
 
-def load_incident(connection: sa.Connection, incident_id: str) -> Tracked | None:
+def load_incident(connection: sa.Connection, incident_id: str) -> StoredIncident | None:
     """None if it has merged into another."""
     return next(iter(_load(connection, incidents.c.id == incident_id)), None)
 
 
-def unsettled_incidents(connection: sa.Connection, span: Span) -> list[Tracked]:
+def unsettled_incidents(connection: sa.Connection, span: Span) -> list[StoredIncident]:
     return _load(connection, sa.not_(incidents.c.is_settled) & touching(span.start, span.end))
 
 
 def save_incidents(connection: sa.Connection, changed: Sequence[Incident], is_wanted: bool) -> None:
-    """Store new and grown incidents. Those not wanted are only remembered, until `wake` asks for them."""
+    """Store new and grown incidents. Those not wanted are only remembered, until `mark_due` asks for them."""
     for incident in changed:
         extent = {
             "start": incident.span.start,
             "latest_end": max(each.span_as_of(_END_OF_TIME).end for each in incident.anomalies),
         }
         # A report that exists is kept up to date, wanted or not.
-        sleeps_on = incidents.c.is_settled & incidents.c.analysed_state.is_(None)
-        is_settled = False if is_wanted or incident.absorbed else sleeps_on
+        stays_settled = incidents.c.is_settled & incidents.c.analysed_state.is_(None)
+        is_settled = False if is_wanted or incident.absorbed else stays_settled
         if not update_incident(connection, incident.id, **extent, is_settled=is_settled):
             row = {"id": incident.id, **incident.scope._asdict(), **extent, "is_settled": not is_wanted}
             connection.execute(incidents.insert(), row)
@@ -63,7 +63,7 @@ def save_incidents(connection: sa.Connection, changed: Sequence[Incident], is_wa
     replace_members(connection, members)
 
 
-def wake(connection: sa.Connection, span: Span, analysed_too: bool) -> None:
+def mark_due(connection: sa.Connection, span: Span, analysed_too: bool) -> None:
     """Have passes look at the span's incidents that were never analysed, or at all of them."""
     which = touching(span.start, span.end) & incidents.c.is_settled & incidents.c.merged_into.is_(None)
     if not analysed_too:
@@ -85,12 +85,12 @@ def set_leases(connection: sa.Connection, token: str, until: datetime | None) ->
     connection.execute(incidents.update().where(held).values(lease_token=until and token, lease_until=until))
 
 
-def _load(connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[Tracked]:
+def _load(connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[StoredIncident]:
     rows = connection.execute(sa.select(incidents).where(which)).all()
     members = members_of(connection, which)
-    columns = [name for name in Tracked.__annotations__ if name != "anomalies"]
+    columns = [name for name in StoredIncident.__annotations__ if name != "anomalies"]
     return [
-        Tracked(anomalies=members[row.id], **{name: getattr(row, name) for name in columns})
+        StoredIncident(anomalies=members[row.id], **{name: getattr(row, name) for name in columns})
         for row in rows
         if row.id in members
     ]

@@ -57,7 +57,7 @@ is_next_of_its_incident = (outbox.c.state == PENDING) & ~sa.exists().where(
 )
 
 
-class Heard(NamedTuple):
+class LastMessage(NamedTuple):
     """The last thing that a destination was told of an incident, or is about to be."""
 
     is_open: bool
@@ -72,13 +72,13 @@ def queue(connection: sa.Connection, state: str = PENDING, **columns: Any) -> No
     connection.execute(outbox.insert(), values)
 
 
-def heard_of(connection: sa.Connection, incident_id: str) -> dict[str, Heard]:
+def heard_of(connection: sa.Connection, incident_id: str) -> dict[str, LastMessage]:
     """By destination."""
-    heard: dict[str, Heard] = {}
+    heard: dict[str, LastMessage] = {}
     told = sa.select(*_WITHOUT_BODY).where(outbox.c.incident_id == incident_id, outbox.c.state != HELD)
     for row in connection.execute(told.order_by(outbox.c.number)):
         earlier = heard[row.destination].messages if row.destination in heard else 0
-        heard[row.destination] = Heard(row.is_open, row.gist, row.found_at, earlier + 1)
+        heard[row.destination] = LastMessage(row.is_open, row.gist, row.found_at, earlier + 1)
     return heard
 
 

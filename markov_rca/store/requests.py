@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from markov_rca.analysis.request import Request
 from markov_rca.incidents import Incident
 from markov_rca.store.anomalies import anomalies_in
-from markov_rca.store.models import load_visit_model
+from markov_rca.store.visit_models import load_visit_model
 
 
 def with_history(connection: sa.Connection, request: Request, incident: Incident | None = None) -> Request:

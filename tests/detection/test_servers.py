@@ -9,7 +9,7 @@ import pymongo
 import pytest
 
 import markov_rca
-from markov_rca.pipeline.passes import run_pass
+from markov_rca.pipeline.run import run_pass
 from markov_rca.settings.sources import MongoEvents
 from markov_rca.sources.frames import frame_source
 from markov_rca.sources.mongodb.loading import load_events

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from markov_rca.pipeline.passes import run_pass
+from markov_rca.pipeline.run import run_pass
 from markov_rca.store.database import open_store
 from markov_rca.store.reports import load_report
 from tests.support.orchestration import BIN, dask_cluster, prefect_records

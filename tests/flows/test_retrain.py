@@ -6,7 +6,7 @@ import yaml
 from markov_rca.settings.loading import load_settings
 from markov_rca.simulation.shop import shop_events
 from markov_rca.store.database import open_store
-from markov_rca.store.models import load_visit_model
+from markov_rca.store.visit_models import load_visit_model
 from markov_rca.values import DEFAULT_SCOPE
 
 RUN = "import sys; from markov_rca.flows.retrain import retrain_flow; retrain_flow(sys.argv[1])"

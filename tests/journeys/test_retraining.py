@@ -12,13 +12,13 @@ from markov_rca.analysis.request import Request
 from markov_rca.diagnosis.diagnose import diagnose
 from markov_rca.errors import InputError
 from markov_rca.journeys.steady import steadied
-from markov_rca.pipeline.passes import run_pass
 from markov_rca.pipeline.retrain import retrain
+from markov_rca.pipeline.run import run_pass
 from markov_rca.settings.loading import load_settings
 from markov_rca.simulation.shop import shop_events
 from markov_rca.sources.frames import frame_source
 from markov_rca.store.database import open_store
-from markov_rca.store.models import load_visit_model, visit_models
+from markov_rca.store.visit_models import load_visit_model, visit_models
 from markov_rca.values import DEFAULT_SCOPE, Span
 from tests.support.cli import markov_rca
 

@@ -14,7 +14,7 @@ from standardwebhooks import Webhook
 from markov_rca.errors import InputError, TransientError
 from markov_rca.listen.alerts import read_alerts
 from markov_rca.listen.app import build_app
-from markov_rca.listen.recording import record_alerts
+from markov_rca.pipeline.intake import record_alerts
 from markov_rca.settings.root import Settings
 from markov_rca.store.database import open_store
 from markov_rca.store.schema import anomalies

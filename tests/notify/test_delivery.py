@@ -8,11 +8,10 @@ from email.utils import format_datetime
 import pytest
 
 from markov_rca.errors import TransientError
-from markov_rca.notify import attempts
+from markov_rca.notify import dispatcher
 from markov_rca.notify.announce import announce
-from markov_rca.notify.attempts import back_off
-from markov_rca.notify.courier import Courier
 from markov_rca.notify.delivery import resend_messages
+from markov_rca.notify.dispatcher import Dispatcher, back_off
 from markov_rca.store import outbox
 from markov_rca.store.destinations import take_lease
 from tests.support.desk import NOW, hook, on_both_stores, report
@@ -22,12 +21,12 @@ from tests.support.servers import wait_until
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(attempts, "back_off", lambda failures: timedelta(0))
+    monkeypatch.setattr(dispatcher, "back_off", lambda failures: timedelta(0))
 
 
 @pytest.fixture
 def slow_retries(monkeypatch):
-    monkeypatch.setattr(attempts, "back_off", lambda failures: timedelta(hours=1))
+    monkeypatch.setattr(dispatcher, "back_off", lambda failures: timedelta(hours=1))
 
 
 def many(count):
@@ -92,11 +91,11 @@ def test_an_endpoint_that_hangs_delays_no_other(desk, receiver, other, slow_retr
     desk.configure(hook(receiver, timeout="1h"), hook(other))
     receiver.answer = lambda call: HANG
     desk.announce(*many(5))
-    with Courier(desk.store, desk.settings) as courier:
+    with Dispatcher(desk.store, desk.settings) as running:
         wait_until(lambda: len(other.taken) == 5 and receiver.calls)
         receiver.released.set()
     assert len(receiver.calls) == 1  # its other messages did not each wait their turn to fail
-    assert (courier.delivery.sent, courier.delivery.waiting) == (5, 5)
+    assert (running.delivery.sent, running.delivery.waiting) == (5, 5)
 
 
 def test_one_message_that_fails_holds_up_its_own_incident_alone(desk, receiver, slow_retries):
@@ -166,7 +165,7 @@ def test_a_slow_send_keeps_its_lease(desk, receiver):
     desk.configure(hook(receiver, timeout="1h"), pipeline={"lease": "2s"})
     receiver.script.append(HANG)
     desk.announce(report())
-    with Courier(desk.store, desk.settings):
+    with Dispatcher(desk.store, desk.settings):
         wait_until(lambda: receiver.calls)
         desk.deliver()
         desk.deliver()

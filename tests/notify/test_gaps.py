@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from markov_rca.notify.gaps import is_time_to_gather
-from markov_rca.pipeline.passes import run_pass
+from markov_rca.pipeline.run import run_pass
 from tests.support.desk import NOW, hook, on_both_stores, report
 from tests.support.logs import steady_log
 

@@ -7,8 +7,8 @@ import pytest
 from pymongo import MongoClient
 
 from markov_rca.errors import TransientError
-from markov_rca.pipeline.intake import record_anomalies, with_known_starts
-from markov_rca.pipeline.passes import run_pass
+from markov_rca.pipeline.intake import record_alerts, with_known_starts
+from markov_rca.pipeline.run import run_pass
 from markov_rca.sources.influxdb.writing import write_anomalies
 from markov_rca.store.database import open_store
 from markov_rca.values import Anomaly, Scope
@@ -100,6 +100,6 @@ def test_an_alert_whose_first_level_changes_have_expired_keeps_its_start(site):
     firing = Anomaly(ACME, "checkout", at(1), confirmed_at=at(5))
     cut_short, new = replace(firing, start=at(2)), replace(firing, start=at(6))
     with open_store(site.settings.store) as store:
-        record_anomalies(store, site.settings, [firing], at(5))
+        record_alerts(store, site.settings, [firing], at(5))
         with store.reading() as connection:
             assert with_known_starts(connection, [cut_short, new]) == [firing, new]

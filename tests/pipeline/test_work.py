@@ -13,11 +13,10 @@ import pytest
 import sqlalchemy as sa
 
 from markov_rca.errors import MarkovRcaError
-from markov_rca.pipeline import crews, planning
-from markov_rca.pipeline.crews import Crew
-from markov_rca.pipeline.intake import record_anomalies
-from markov_rca.pipeline.jobs import do_job
-from markov_rca.pipeline.passes import run_pass
+from markov_rca.pipeline import executors, run, schedule
+from markov_rca.pipeline.executors import Executor, do_job
+from markov_rca.pipeline.intake import record_alerts
+from markov_rca.pipeline.run import run_pass
 from markov_rca.store.database import open_store
 from markov_rca.store.passes import last_pass
 from markov_rca.store.schema import incidents
@@ -27,18 +26,18 @@ from tests.support.servers import wait_until
 from tests.support.site import Site, at, shop_log
 
 
-def crew_that(before, size=2):
+def executor_that(before, size=2):
     """Calls `before(request)` ahead of each job."""
 
     @contextmanager
-    def hire(_settings, events, _analyses):
+    def open_executor(_settings, events, _analyses):
         def do(job):
             before(job.request)
             return do_job(job, events)
 
-        yield Crew(size, do)
+        yield Executor(size, do)
 
-    return hire
+    return open_executor
 
 
 def leased(site):
@@ -81,7 +80,9 @@ def test_a_stray_alert_stops_failing_passes_after_the_look_back_but_is_never_dro
 def test_a_bug_in_one_analysis_is_one_line_and_that_incident_s_alone(site):
     site.alert("search", 2, 3)
     site.alert("checkout", 14, 17)
-    outcome = run_pass(site.settings, now=at(18), hire=crew_that(lambda job: 1 / (job.span.start != at(2))))
+    outcome = run_pass(
+        site.settings, now=at(18), open_executor=executor_that(lambda job: 1 / (job.span.start != at(2)))
+    )
     assert len(outcome.reports) == 1
     assert "Unexpected ZeroDivisionError at test_work.py" in outcome.failure_lines[0]
     assert leased(site) == []
@@ -106,7 +107,7 @@ def test_a_client_that_hangs_holds_up_neither_the_reports_nor_the_messages_of_ot
         if request.scope.client == "huge":
             wait_until(lambda: len(receiver.taken) >= 3, 60, "acme's messages")
 
-    assert len(site.run(18, hire=crew_that(hang_until_acme_has_heard))) == 6
+    assert len(site.run(18, open_executor=executor_that(hang_until_acme_has_heard))) == 6
     assert [body["data"]["incident"]["client"] for body in receiver.taken[:3]] == ["acme"] * 3
 
 
@@ -119,13 +120,18 @@ def test_news_comes_first_and_history_beyond_the_budget_waits_for_the_next_pass(
 
 
 def test_an_idle_pass_looks_for_late_events_in_a_few_incidents_in_turn(site, monkeypatch):
-    monkeypatch.setattr(planning, "MOST_RECHECKS", 2)
+    monkeypatch.setattr(schedule, "MOST_RECHECKS", 2)
     for hour in range(0, 8, 2):
         site.alert("search", hour, hour + 1)
     site.run(10)
     looked_at = []
     for hours, so_far in ((11, 2), (12, 4)):
-        assert site.run(hours, hire=crew_that(lambda request: looked_at.append(request.incident_id))) == []
+        assert (
+            site.run(
+                hours, open_executor=executor_that(lambda request: looked_at.append(request.incident_id))
+            )
+            == []
+        )
         assert len(set(looked_at)) == len(looked_at) == so_far
 
 
@@ -134,11 +140,11 @@ def test_an_alert_that_arrives_during_the_analysis_is_in_the_same_pass_s_report(
 
     def alert_arrives(_request):
         with open_store(site.settings.store) as store:
-            record_anomalies(
+            record_alerts(
                 store, site.settings, [Anomaly(Scope("acme", "web"), "purchase", at(15), at(17))], at(18)
             )
 
-    (report,) = site.run(18, hire=crew_that(alert_arrives))
+    (report,) = site.run(18, open_executor=executor_that(alert_arrives))
     assert len(report.incident.anomalies) == 2
 
 
@@ -157,7 +163,9 @@ def test_a_long_analysis_keeps_its_lease_and_the_next_pass_does_not_wait_for_it(
     site.alert("checkout", 14, 17)
     has_begun, may_end = threading.Event(), threading.Event()
     with ThreadPoolExecutor(1) as pool:
-        slow = pool.submit(site.run, 18, hire=crew_that(lambda _: has_begun.set() or may_end.wait(60)))
+        slow = pool.submit(
+            site.run, 18, open_executor=executor_that(lambda _: has_begun.set() or may_end.wait(60))
+        )
         has_begun.wait(60)
         second = site.run(18)
         may_end.set()
@@ -173,14 +181,14 @@ def test_a_pass_that_has_lost_its_lease_stores_nothing(site, receiver, store_url
             connection.execute(incidents.update().values(lease_token=None, lease_until=None))
         site.run(16)
 
-    assert site.run(15, hire=crew_that(be_overtaken)) == []
+    assert site.run(15, open_executor=executor_that(be_overtaken)) == []
     assert [row.end for row in site.stored()] == [at(16)]
     assert receiver.types == ["opened"]
 
 
 def test_the_very_next_pass_finishes_what_a_killed_one_began(tmp_path, store_url):
     site = Site(tmp_path, store=store_url, pipeline={"lease": "2s", "workers": 2})
-    for hour in range(crews.ANALYSES_FOR_PROCESSES):
+    for hour in range(run.ANALYSES_FOR_PROCESSES):
         site.alert("search", hour, hour + 0.5)
     killed = psutil.Popen([*COMMAND, "run", "--config", site.config], stderr=subprocess.DEVNULL)
     wait_until(lambda: leased(site) and len(killed.children()) > 2, what="the workers")
@@ -191,7 +199,7 @@ def test_the_very_next_pass_finishes_what_a_killed_one_began(tmp_path, store_url
 
     site.configure(pipeline={"workers": 1})
     site.run()
-    assert len(site.stored()) == crews.ANALYSES_FOR_PROCESSES
+    assert len(site.stored()) == run.ANALYSES_FOR_PROCESSES
     wait_until(lambda: not any(map(is_alive, workers)), 60, "the orphans to end")
 
 
@@ -214,7 +222,9 @@ def test_a_worker_process_that_is_killed_fails_one_incident_and_the_rest_equal_t
 
     others = worker_processes()
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(run_pass, site.settings, now=at(48), hire=lambda *_: crews.processes(2))
+        running = pool.submit(
+            run_pass, site.settings, now=at(48), open_executor=lambda *_: executors.processes(2)
+        )
         os.kill(wait_until(lambda: worker_processes() - others).pop().pid, signal.SIGKILL)
     outcome = running.result()
     assert len(outcome.failures) == 1

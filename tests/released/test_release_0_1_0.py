@@ -12,8 +12,8 @@ import pytest
 from markov_rca.notify.delivery import deliver_due
 from markov_rca.store.database import open_store
 from markov_rca.store.feedback import is_about, marks_of
-from markov_rca.store.models import load_visit_model
 from markov_rca.store.reports import load_report
+from markov_rca.store.visit_models import load_visit_model
 from markov_rca.values import Scope
 from tests.support.cli import markov_rca
 from tests.support.site import Site

@@ -7,7 +7,7 @@ from functools import cache
 import pandas as pd
 import yaml
 
-from markov_rca.pipeline.passes import run_pass
+from markov_rca.pipeline.run import run_pass
 from markov_rca.settings.loading import load_settings
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events

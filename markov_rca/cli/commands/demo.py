@@ -25,7 +25,7 @@ def demo(
     """Simulate some shops with outages, run the pipeline on them and print a report."""
     from markov_rca.cli.output import check_output, write_reports
     from markov_rca.demo.folder import prepare
-    from markov_rca.pipeline.passes import run_pass
+    from markov_rca.pipeline.run import run_pass
     from markov_rca.settings.loading import load_settings
     from markov_rca.values import EPOCH
 

@@ -45,10 +45,10 @@ def list_reports(
     """A line for each incident, newest first. With --format or --output, the whole reports."""
     from markov_rca.cli.listing import print_listing
     from markov_rca.cli.output import check_output, write_reports
-    from markov_rca.pipeline.ranges import parse_range
     from markov_rca.settings.loading import load_settings
     from markov_rca.store import reports
     from markov_rca.store.database import open_store
+    from markov_rca.times import parse_range
 
     settings = load_settings(config)
     check_output(output, [config])

@@ -26,7 +26,7 @@ from markov_rca.reporting.overview import (
     steps_table,
 )
 from markov_rca.reporting.text import markdown_text, visible
-from markov_rca.store.models import load_stored_model
+from markov_rca.store.visit_models import load_stored_model
 from markov_rca.values import Scope, Span
 
 _MOST_EVENTS = 500_000

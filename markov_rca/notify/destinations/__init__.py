@@ -1,9 +1,9 @@
-"""One module for each `type` of destination, with a `send(destination, message_id, message)`."""
+"""Each `type` of destination has a module here, with a `send(destination, message_id, message)`."""
 
 from importlib import import_module
 from urllib.parse import urlencode
 
-from markov_rca.notify.failures import Refused, SendError
+from markov_rca.notify.destinations.errors import Refused, SendError
 from markov_rca.notify.message import Message
 from markov_rca.settings.notify import Route
 

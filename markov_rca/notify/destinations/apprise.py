@@ -5,9 +5,9 @@ import re
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
-from markov_rca.notify.failures import Refused, Unreachable
+from markov_rca.notify.destinations.errors import Refused, Unreachable
+from markov_rca.notify.destinations.wording import clip, facts, lead, place
 from markov_rca.notify.message import Message
-from markov_rca.notify.wording import clip, facts, lead, place
 from markov_rca.settings.notify import Route
 
 _LINE = 400

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from markov_rca.notify.http import post
+from markov_rca.notify.destinations.http import post
+from markov_rca.notify.destinations.wording import clip, facts, lead, place
 from markov_rca.notify.message import OPENED, Message
 from markov_rca.notify.news import named_causes
-from markov_rca.notify.wording import clip, facts, lead, place
 from markov_rca.settings.notify import PagerDutyDestination
 
 # PagerDuty's limits, in characters.

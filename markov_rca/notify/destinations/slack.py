@@ -5,9 +5,9 @@ import json
 import re
 from typing import Any
 
-from markov_rca.notify.http import post
+from markov_rca.notify.destinations.http import post
+from markov_rca.notify.destinations.wording import clip, facts, lead, place
 from markov_rca.notify.message import Message
-from markov_rca.notify.wording import clip, facts, lead, place
 from markov_rca.settings.notify import SlackDestination
 
 # Slack's limits: characters in a section and in a field, and fields in a section.

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from standardwebhooks.webhooks import Webhook
 
-from markov_rca.notify.http import post
+from markov_rca.notify.destinations.http import post
 from markov_rca.notify.message import Message
 from markov_rca.settings.notify import WebhookDestination
 

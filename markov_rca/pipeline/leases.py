@@ -16,8 +16,8 @@ import sqlalchemy as sa
 from markov_rca.analysis.request import Request
 from markov_rca.errors import MarkovRcaError
 from markov_rca.notify.announce import announce
-from markov_rca.pipeline.jobs import Finished, Job, SourceOfPass
-from markov_rca.pipeline.planning import Due, Remit
+from markov_rca.pipeline.executors import Job, JobResult, SourceOfPass
+from markov_rca.pipeline.schedule import DueIncident, RunOptions
 from markov_rca.reporting.report import Report
 from markov_rca.settings.root import Settings
 from markov_rca.store.database import Store
@@ -29,19 +29,19 @@ _NO_LEASE = {"lease_token": None, "lease_until": None}
 
 
 @dataclass(frozen=True)
-class Taken:
+class HeldElsewhere:
     """Another pass has the incident."""
 
     until: datetime
 
 
-class Ledger:
-    def __init__(self, store: Store, settings: Settings, remit: Remit) -> None:
-        self._store, self._settings, self._remit = store, settings, remit
+class Leases:
+    def __init__(self, store: Store, settings: Settings, options: RunOptions) -> None:
+        self._store, self._settings, self._options = store, settings, options
         self._token = uuid.uuid4().hex
 
     @contextmanager
-    def keeping_leases(self) -> Iterator[None]:
+    def renewed(self) -> Iterator[None]:
         """Leases are short, so that a killed pass's work is soon taken over. A living pass renews them."""
         is_over = threading.Event()
 
@@ -58,67 +58,67 @@ class Ledger:
             heartbeat.join()
             self._set_leases(is_held=False)
 
-    def claim(self, planned: Due) -> Due | Taken | None:
+    def claim(self, planned: DueIncident) -> DueIncident | HeldElsewhere | None:
         """The incident as it is now, under our lease. None if it needs no work any more."""
         with self._store.transaction() as connection:
-            tracked = load_incident(connection, planned.incident.id)
-            if tracked is None:
+            row = load_incident(connection, planned.incident.id)
+            if row is None:
                 return None
-            if tracked.lease_until and tracked.lease_until > datetime.now(UTC):
-                return Taken(tracked.lease_until)
-            if tracked.checked_at and tracked.checked_at != planned.tracked.checked_at:
-                was_done_meanwhile = not Due.of(tracked, self._settings, tracked.checked_at).has_changed
-                if was_done_meanwhile and not self._remit.again:
+            if row.lease_until and row.lease_until > datetime.now(UTC):
+                return HeldElsewhere(row.lease_until)
+            if row.checked_at and row.checked_at != planned.row.checked_at:
+                was_done_meanwhile = not DueIncident.of(row, self._settings, row.checked_at).has_changed
+                if was_done_meanwhile and not self._options.again:
                     return None
             lease = {"lease_token": self._token, "lease_until": self._lease_end()}
-            update_incident(connection, tracked.id, is_settled=False, **lease)
-        return Due.of(tracked, self._settings, self._remit.now())
+            update_incident(connection, row.id, is_settled=False, **lease)
+        return DueIncident.of(row, self._settings, self._options.now())
 
-    def job_for(self, due: Due) -> Job:
+    def job_for(self, due: DueIncident) -> Job:
         settings, incident = self._settings, due.incident
         request = Request.configured(settings, incident.scope, incident.span, now=due.now)
         with self._store.reading() as connection:
             request = with_history(connection, request, incident)
-        unless_size = None if due.has_changed or self._remit.again else due.tracked.analysed_size
+        unless_size = None if due.has_changed or self._options.again else due.row.analysed_size
         return Job(request, SourceOfPass(self._token, settings.events), unless_size)
 
-    def commit(self, due: Due, finished: Finished) -> tuple[list[Report], Due | None]:
+    def commit(self, due: DueIncident, result: JobResult) -> tuple[list[Report], DueIncident | None]:
         """The reports that were stored, and the incident again if its anomalies changed meanwhile."""
         with self._store.transaction() as connection:
-            tracked = load_incident(connection, due.incident.id)
-            if tracked is None or tracked.lease_token != self._token:
+            row = load_incident(connection, due.incident.id)
+            if row is None or row.lease_token != self._token:
                 return [], None
-            stored = self._publish(connection, due, finished.report)
-            is_overtaken = Due.of(tracked, self._settings, due.now).state != due.state
+            stored = self._publish(connection, due, result.report)
+            is_overtaken = DueIncident.of(row, self._settings, due.now).state != due.state
             update_incident(
                 connection,
-                tracked.id,
+                row.id,
                 is_settled=due.is_over_for(self._settings.pipeline.look_back) and not is_overtaken,
                 checked_at=due.now,
                 analysed_state=due.state,
-                analysed_size=finished.size,
+                analysed_size=result.size,
                 error=None,
                 failing_since=None,
                 **_NO_LEASE,
             )
         return stored, due if is_overtaken else None
 
-    def record_failure(self, due: Due, error: MarkovRcaError) -> None:
+    def record_failure(self, due: DueIncident, error: MarkovRcaError) -> None:
         with self._store.transaction() as connection:
-            tracked = load_incident(connection, due.incident.id)
-            if tracked and tracked.lease_token == self._token:
-                since = tracked.failing_since or due.now
-                update_incident(connection, tracked.id, error=str(error), failing_since=since, **_NO_LEASE)
+            row = load_incident(connection, due.incident.id)
+            if row and row.lease_token == self._token:
+                since = row.failing_since or due.now
+                update_incident(connection, row.id, error=str(error), failing_since=since, **_NO_LEASE)
 
-    def is_stray(self, due: Due) -> bool:
+    def has_long_failed(self, due: DueIncident) -> bool:
         """It has failed for long while others worked, as an alert for a client that has no events does."""
-        since = due.tracked.failing_since
+        since = due.row.failing_since
         if since is None or due.now - since < self._settings.pipeline.look_back:
             return False
         with self._store.reading() as connection:
             return (last_stored_at(connection) or since) > since
 
-    def _publish(self, connection: sa.Connection, due: Due, report: Report | None) -> list[Report]:
+    def _publish(self, connection: sa.Connection, due: DueIncident, report: Report | None) -> list[Report]:
         if report is None:
             return []
         survivor = due.incident.id
@@ -130,7 +130,7 @@ class Ledger:
                 changes.append((last, _with_incident(last, status="resolved", merged_into=survivor)))
         for previous, latest in changes:
             save_report(connection, latest, due.now)
-            announce(connection, self._settings, previous, latest, due.now, self._remit.mode)
+            announce(connection, self._settings, previous, latest, due.now, self._options.mode)
         return [latest for _, latest in changes]
 
     def _set_leases(self, is_held: bool) -> None:

@@ -11,7 +11,7 @@ import httpx
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
-from markov_rca.notify.failures import Refused, SendError, Unreachable
+from markov_rca.notify.destinations.errors import Refused, SendError, Unreachable
 from markov_rca.settings.notify import Route
 
 # These judge the message itself. Any other status, a 404 or 401 included, may pass with the next deploy.

@@ -10,7 +10,7 @@ from markov_rca.incidents import CLOCK_SKEW, Incident, incident_of
 from markov_rca.notify.news import HISTORY_AFTER, Mode
 from markov_rca.settings.root import Settings
 from markov_rca.store.database import Store
-from markov_rca.store.incidents import Tracked, unsettled_incidents
+from markov_rca.store.incidents import StoredIncident, unsettled_incidents
 from markov_rca.values import EPOCH, Scope, Span
 
 # Looking for late events costs a query for each incident, so in a large fleet they take turns.
@@ -18,7 +18,7 @@ MOST_RECHECKS = 24
 
 
 @dataclass(frozen=True)
-class Remit:
+class RunOptions:
     """What one pass is asked to do."""
 
     since: datetime | None = None
@@ -44,18 +44,18 @@ class Remit:
 
 
 @dataclass(frozen=True)
-class Due:
+class DueIncident:
     """A stored incident as it stands at one moment."""
 
-    tracked: Tracked
+    row: StoredIncident
     incident: Incident
     now: datetime
     is_live: bool
 
     @classmethod
-    def of(cls, tracked: Tracked, settings: Settings, now: datetime) -> "Due":
-        incident = incident_of(tracked.id, tracked.anomalies, now, settings.pipeline.longest_incident)
-        return cls(tracked, incident, now, incident.span.end + settings.analysis.session_gap > now)
+    def of(cls, row: StoredIncident, settings: Settings, now: datetime) -> "DueIncident":
+        incident = incident_of(row.id, row.anomalies, now, settings.pipeline.longest_incident)
+        return cls(row, incident, now, incident.span.end + settings.analysis.session_gap > now)
 
     @property
     def state(self) -> str:
@@ -69,7 +69,7 @@ class Due:
 
     @property
     def has_changed(self) -> bool:
-        return self.state != self.tracked.analysed_state
+        return self.state != self.row.analysed_state
 
     def is_over_for(self, duration: timedelta) -> bool:
         return (
@@ -81,16 +81,18 @@ class Due:
         return self.is_over_for(HISTORY_AFTER)
 
 
-def plan(store: Store, settings: Settings, remit: Remit, scopes: Collection[Scope] | None) -> list[Due]:
+def plan(
+    store: Store, settings: Settings, options: RunOptions, scopes: Collection[Scope] | None
+) -> list[DueIncident]:
     with store.reading() as connection:
-        unsettled = unsettled_incidents(connection, remit.span(settings))
-    now = remit.now()
-    due = [Due.of(tracked, settings, now) for tracked in unsettled]
+        unsettled = unsettled_incidents(connection, options.span(settings))
+    now = options.now()
+    due = [DueIncident.of(row, settings, now) for row in unsettled]
     due = [each for each in due if scopes is None or each.incident.scope in scopes]
-    if remit.again or not remit.is_regular:
+    if options.again or not options.is_regular:
         return due
-    rechecks = [each for each in due if not each.has_changed and not each.tracked.failing_since]
-    rechecks.sort(key=lambda each: each.tracked.checked_at or EPOCH)
+    rechecks = [each for each in due if not each.has_changed and not each.row.failing_since]
+    rechecks.sort(key=lambda each: each.row.checked_at or EPOCH)
     not_this_time = {each.incident.id for each in rechecks[MOST_RECHECKS:]}
     return [each for each in due if each.incident.id not in not_this_time]
 
@@ -98,8 +100,8 @@ def plan(store: Store, settings: Settings, remit: Remit, scopes: Collection[Scop
 class FairQueue:
     """Clients take turns, and one that already occupies a worker goes last. News comes before history."""
 
-    def __init__(self, due: Iterable[Due]) -> None:
-        self._of_client: dict[str, list[Due]] = defaultdict(list)
+    def __init__(self, due: Iterable[DueIncident]) -> None:
+        self._of_client: dict[str, list[DueIncident]] = defaultdict(list)
         self._turns: Counter[str] = Counter()
         for each in sorted(due, key=_urgency, reverse=True):
             self.put_first(each)
@@ -107,10 +109,10 @@ class FairQueue:
     def __len__(self) -> int:
         return sum(map(len, self._of_client.values()))
 
-    def put_first(self, due: Due) -> None:
+    def put_first(self, due: DueIncident) -> None:
         self._of_client[due.incident.scope.client].append(due)
 
-    def take(self, running: Iterable[Due]) -> Due:
+    def take(self, running: Iterable[DueIncident]) -> DueIncident:
         busy = Counter(each.incident.scope.client for each in running)
 
         def claim_to_be_next(client: str) -> tuple[object, ...]:
@@ -122,12 +124,12 @@ class FairQueue:
         return self._of_client[client].pop()
 
 
-def _urgency(due: Due) -> tuple[tuple[bool, ...], timedelta]:
+def _urgency(due: DueIncident) -> tuple[tuple[bool, ...], timedelta]:
     """The least is the most urgent."""
     kind = (
         due.is_history,
-        bool(due.tracked.failing_since),
+        bool(due.row.failing_since),
         not due.has_changed,
-        bool(due.tracked.analysed_state),
+        bool(due.row.analysed_state),
     )
     return kind, due.now - due.incident.span.end
