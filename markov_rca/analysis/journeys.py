@@ -13,8 +13,7 @@ from markov_rca.errors import InputError
 from markov_rca.journeys.staleness import change_of_events
 from markov_rca.journeys.visits import Visits, joined, visits_in
 from markov_rca.markov.chain.chain import never_left
-from markov_rca.markov.chain.labels import Labels
-from markov_rca.markov.chain.sequences import Sequences
+from markov_rca.markov.chain.sequences import Labels, Sequences
 from markov_rca.markov.states import EXIT_NAME, START_NAME
 from markov_rca.markov.window import Window
 from markov_rca.quality import QualityLog

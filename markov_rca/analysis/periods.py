@@ -11,7 +11,7 @@ from markov_rca.analysis.request import WEEKS_BACK, Request
 from markov_rca.diagnosis.evidence import Evidence
 from markov_rca.markov.holes import find_holes
 from markov_rca.markov.window import Window, align
-from markov_rca.reporting.report import PassedOverWeek
+from markov_rca.reporting.data import PassedOverWeek
 from markov_rca.sources.base import EventSource
 from markov_rca.values import Span
 

@@ -13,14 +13,8 @@ from markov_rca.journeys.steady import steadied
 from markov_rca.journeys.summary import summarise
 from markov_rca.markov.states import OTHER_NAME
 from markov_rca.markov.window import Window
-from markov_rca.reporting.report import (
-    Baseline,
-    Period,
-    QualityNote,
-    Report,
-    ReportedAnomaly,
-    ReportedIncident,
-)
+from markov_rca.reporting.data import Baseline, Period, QualityNote, ReportedAnomaly, ReportedIncident
+from markov_rca.reporting.report import Report
 from markov_rca.sources.base import EventSource
 
 

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from markov_rca.records import Record
 from markov_rca.values import Verdict
 
 Kind = Literal[
@@ -23,13 +24,7 @@ Kind = Literal[
 ]
 
 
-class Finding(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, validate_by_name=True, serialize_by_alias=True, allow_inf_nan=False, defer_build=True
-    )
-
-
-class Transition(Finding):
+class Transition(Record):
     source: str = Field(alias="from")
     target: str = Field(alias="to")
     window: float = Field(description="The share of the source's visits that went to the target.")
@@ -42,7 +37,7 @@ class Transition(Finding):
     q_value: float = Field(description="The p-value, corrected for testing every transition.")
 
 
-class Impact(Finding):
+class Impact(Record):
     event: str
     change: float = Field(description="Events gained or lost in the window through this cause.")
     low: float = Field(description="The 95% interval of the change.")
@@ -51,19 +46,19 @@ class Impact(Finding):
     is_real: bool = Field(True, description="False where only the log changed, as with lost tracking.")
 
 
-class TimelinePoint(Finding):
+class TimelinePoint(Record):
     start: datetime
     window: float | None
     baseline: float | None
 
 
-class Timeline(Finding):
+class Timeline(Record):
     measure: str = Field(description="What the points are, in plain words: an axis title.")
     unit: Literal["share", "count", "seconds"]
     points: list[TimelinePoint]
 
 
-class SegmentRow(Finding):
+class SegmentRow(Record):
     attribute: str
     value: str
     sessions: int
@@ -72,14 +67,14 @@ class SegmentRow(Finding):
     is_affected: bool
 
 
-class TypicalPath(Finding):
+class TypicalPath(Record):
     steps: list[str]
     sessions: int
     share: float
     baseline_share: float
 
 
-class Cause(Finding):
+class Cause(Record):
     event: str | None = Field(description="The step that broke; null for a cause that has none.")
     kind: Kind
     summary: str = Field(description="This cause in one plain sentence.")
@@ -101,12 +96,12 @@ class Cause(Finding):
     paths: list[TypicalPath] = Field([], description="What users did instead.")
 
 
-class AnomalyRole(Finding):
+class AnomalyRole(Record):
     role: Literal["cause", "consequence", "unexplained"] = "unexplained"
     explained_share: float | None = None
 
 
-class Diagnosis(Finding):
+class Diagnosis(Record):
     verdict: Verdict
     summary: str
     causes: list[Cause] = []

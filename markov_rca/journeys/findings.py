@@ -1,29 +1,29 @@
 """What the report says of whole journeys."""
 
-from markov_rca.diagnosis.findings import Finding
+from markov_rca.records import Record
 
 
-class Conversion(Finding):
+class Conversion(Record):
     goal: str
     window: float
     baseline: float
 
 
-class VisitKind(Finding):
+class VisitKind(Record):
     name: str
     typical_events: list[str]
     window_share: float
     baseline_share: float
 
 
-class VisitKindMove(Finding):
+class VisitKindMove(Record):
     source: str
     target: str
     window: float
     baseline: float
 
 
-class Journeys(Finding):
+class Journeys(Record):
     window_length: float
     baseline_length: float
     conversions: list[Conversion] = []

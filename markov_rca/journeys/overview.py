@@ -1,4 +1,4 @@
-"""The usual questions about a set of journeys, answered at once: the data of `chain` and the dashboard."""
+"""The usual questions about a set of journeys, answered both by counting the sessions and by their chain."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -7,21 +7,59 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from markov_rca.diagnosis.findings import Finding
 from markov_rca.errors import InputError
-from markov_rca.journeys.counted import CountedStep, SessionCounts
 from markov_rca.markov.chain import Chain
 from markov_rca.markov.chain.chain import never_left
 from markov_rca.markov.chain.sequences import Sequences
 from markov_rca.markov.goals import likely_goal
 from markov_rca.markov.states import EXIT_NAME, FIRST_EVENT, START_NAME, with_ends
+from markov_rca.records import Record
 
 _MOST_OUTCOMES = 10
 _FEWEST_CONVERSIONS, _MOST_GAP = 50, 0.2  # three standard errors of a share, at the least
 _DIGITS = 10  # what the solvers can vouch for
 
 
-class ChainStep(Finding):
+class CountedStep(Record):
+    state: str
+    count: int
+    visited: float  # the share of the sessions that had it
+    goal_from_here: float | None = None  # of the sessions that had it before any goal
+    visited_given_goal: float | None = None
+    conversion_without: float | None = None  # if those who came to it were lost
+
+
+class SessionCounts:
+    def __init__(self, sequences: Sequences, goal: str | None) -> None:
+        self._all, self._goal = sequences, goal
+        goals = [goal] if goal else []
+        self._to_goal = sequences.cut_after(sequences.labels.mask(goals))
+        self._converts = _have(self._to_goal, goals)
+
+    def conversion_without(self, states: Sequence[str]) -> float:
+        return float(np.mean(self._converts & ~_have(self._to_goal, states)))
+
+    def step(self, state: str) -> CountedStep:
+        count = np.count_nonzero(self._all.state == self._all.labels.code(state))
+        step = CountedStep(state=state, count=int(count), visited=_have(self._all, [state]).mean())
+        if state == self._goal or not self._converts.any():
+            return step
+        passed = _have(self._to_goal, [state])
+        on_the_way = {
+            "goal_from_here": float(self._converts[passed].mean()) if passed.any() else None,
+            "visited_given_goal": float(passed[self._converts].mean()),
+            "conversion_without": self.conversion_without([state]),
+        }
+        return step.model_copy(update=on_the_way)
+
+
+def _have(sequences: Sequences, states: Sequence[str]) -> np.ndarray:
+    """(sequences,) which have any of the states."""
+    is_one = sequences.labels.mask(states)[sequences.state]
+    return np.logical_or.reduceat(is_one, np.flatnonzero(sequences.is_first))
+
+
+class ChainStep(Record):
     state: str
     steps_left: float | None = None
     long_run_share: float | None = None  # where journeys never end
@@ -31,7 +69,7 @@ class ChainStep(Finding):
     conversion_without: float | None = None
 
 
-class Scenario(Finding):
+class Scenario(Record):
     moves: list[tuple[str, str, float]]
     removed: list[str]
     before: float
@@ -39,7 +77,7 @@ class Scenario(Finding):
     counted: float | None  # where steps are only removed, the sessions themselves can tell
 
 
-class Overview(Finding):
+class Overview(Record):
     sessions: int
     events: int
     order: int

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from markov_rca.diagnosis.evidence import Evidence
-from markov_rca.journeys.kinds import kind_shares
 from markov_rca.journeys.staleness import why_unfit
-from markov_rca.journeys.visit_model import Examples, VisitModel
+from markov_rca.journeys.visit_model import Examples, VisitModel, kind_shares
 from markov_rca.journeys.visits import EVENTS_READ, joined, visits_in
 from markov_rca.markov.states import EXIT
 from markov_rca.markov.window import Sample

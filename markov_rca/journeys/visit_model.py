@@ -5,15 +5,15 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from markov_rca.diagnosis.findings import Finding
 from markov_rca.journeys.visits import Visits
+from markov_rca.records import Record
 
 Share = Annotated[float, Field(ge=0, le=1)]
 _LEAST_CHANCE = 1e-6  # so that no visit is impossible
 
 
-class Kind(Finding):
-    """One hidden state."""
+class HiddenState(Record):
+    """One kind of visit."""
 
     name: str
     typical_events: list[str]
@@ -23,7 +23,7 @@ class Kind(Finding):
     emissions: list[Share]  # of each of the model's events
 
 
-class Examples(Finding):
+class Examples(Record):
     """The visits that a model learnt from, with no id, date or attribute."""
 
     lengths: list[int]  # one for each visit
@@ -32,11 +32,11 @@ class Examples(Finding):
     milliseconds: list[int]  # since its visit began
 
 
-class VisitModel(Finding):
+class VisitModel(Record):
     version: Literal[1] = 1
     events: list[str]
     event_counts: list[int]
-    kinds: list[Kind] = Field(min_length=1)
+    kinds: list[HiddenState] = Field(min_length=1)
     visits: int
     examples: Examples | None = None  # kept only for the steadier baseline
 
@@ -75,3 +75,8 @@ class VisitModel(Finding):
             backward[rows - 1] = ahead @ moves.T
             moved += forward[rows - 1].T @ ahead * moves
         return np.column_stack([moved, forward[is_last].sum(axis=0)])
+
+
+def kind_shares(moves: np.ndarray) -> np.ndarray:
+    """Each kind's share of the events, since every event has one move after it."""
+    return moves.sum(axis=1) / moves.sum()

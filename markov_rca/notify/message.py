@@ -7,8 +7,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from markov_rca.diagnosis.findings import Cause, Finding
-from markov_rca.reporting.report import Period, Report, ReportedIncident
+from markov_rca.diagnosis.findings import Cause
+from markov_rca.records import Record
+from markov_rca.reporting.data import Period, ReportedIncident
+from markov_rca.reporting.report import Report
 from markov_rca.values import Scope, Span
 
 MessageType = Literal["incident.opened", "incident.updated", "incident.resolved"]
@@ -19,13 +21,13 @@ RESOLVED: MessageType = "incident.resolved"
 _ENVELOPE_BYTES = 500  # room for what is added later: the link and the count of omitted transitions
 
 
-class CoveredIncident(Finding):
+class CoveredIncident(Record):
     id: str
     client: str
     platform: str
 
 
-class Message(Finding):
+class Message(Record):
     """The body of a webhook. Fields that have a default are left out while they hold it."""
 
     type: MessageType

@@ -1,1 +1,1 @@
-"""One Report, and every form that is made from it."""
+"""One ReportData, and every form that is made from it."""

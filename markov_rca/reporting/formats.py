@@ -5,23 +5,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from markov_rca.errors import InputError
-from markov_rca.reporting.report import Report
+from markov_rca.reporting.data import ReportData
 
 
 @dataclass(frozen=True)
-class Format:
+class Writer:
     label: str
     suffix: str
     media_type: str
-    write: Callable[[Sequence[Report]], str]
+    write: Callable[[Sequence[ReportData]], str]
     encoding: str = "utf-8"
 
 
-def _json(reports: Sequence[Report]) -> str:
+def _json(reports: Sequence[ReportData]) -> str:
     return f"[{','.join(report.model_dump_json(indent=2) for report in reports)}]\n"
 
 
-def _table(reports: Sequence[Report]) -> str:
+def _table(reports: Sequence[ReportData]) -> str:
     from rich.console import Console
 
     from markov_rca.reporting.terminal import print_reports
@@ -31,40 +31,40 @@ def _table(reports: Sequence[Report]) -> str:
     return output.getvalue()
 
 
-def _markdown(reports: Sequence[Report]) -> str:
+def _markdown(reports: Sequence[ReportData]) -> str:
     from markov_rca.reporting.markdown import to_markdown
 
     return to_markdown(reports)
 
 
-def _html(reports: Sequence[Report]) -> str:
+def _html(reports: Sequence[ReportData]) -> str:
     from markov_rca.reporting.page import to_html
 
     return to_html(reports)
 
 
-def _csv(reports: Sequence[Report]) -> str:
+def _csv(reports: Sequence[ReportData]) -> str:
     from markov_rca.reporting.spreadsheet import to_csv
 
     return to_csv(reports)
 
 
 FORMATS = {
-    "html": Format("Web page", ".html", "text/html", _html),
-    "markdown": Format("Markdown", ".md", "text/markdown", _markdown),
+    "html": Writer("Web page", ".html", "text/html", _html),
+    "markdown": Writer("Markdown", ".md", "text/markdown", _markdown),
     # Without a byte order mark, Excel garbles every name that is not ASCII.
-    "csv": Format("CSV", ".csv", "text/csv", _csv, encoding="utf-8-sig"),
-    "json": Format("JSON", ".json", "application/json", _json),
-    "table": Format("Plain text", ".txt", "text/plain", _table),
+    "csv": Writer("CSV", ".csv", "text/csv", _csv, encoding="utf-8-sig"),
+    "json": Writer("JSON", ".json", "application/json", _json),
+    "table": Writer("Plain text", ".txt", "text/plain", _table),
 }
 
 
-def render(reports: Sequence[Report], format: str) -> str:
+def render(reports: Sequence[ReportData], format: str) -> str:
     if format not in FORMATS:
         raise InputError(f"There is no format {format!r}: choose from {', '.join(FORMATS)}.")
     return FORMATS[format].write(reports)
 
 
-def render_file(reports: Sequence[Report], format: str) -> bytes:
+def render_file(reports: Sequence[ReportData], format: str) -> bytes:
     """The bytes to save or download."""
     return render(reports, format).encode(FORMATS[format].encoding)

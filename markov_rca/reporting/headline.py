@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from markov_rca.diagnosis.findings import Cause, Impact, Kind
 from markov_rca.reporting import figures
-from markov_rca.reporting.report import Report
+from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.text import path_text
 from markov_rca.values import DEFAULT_SCOPE, Scope, Verdict
 
@@ -53,7 +53,7 @@ class Headline:
     warnings: list[str]
 
 
-def headline(report: Report) -> Headline:
+def headline(report: ReportData) -> Headline:
     incident = report.incident
     scope = Scope(incident.client, incident.platform)
     flags = {"Still open": incident.status == "open", "Provisional": report.provisional}
@@ -71,7 +71,7 @@ def headline(report: Report) -> Headline:
     )
 
 
-def main_impact(report: Report) -> Impact | None:
+def main_impact(report: ReportData) -> Impact | None:
     """The one figure to quote: a clear change in a goal if there is one, else the first clear change."""
     impacts = [each for each in report.cause.impact if round(each.change)] if report.cause else []
     goals = {each.goal for each in report.journeys.conversions} if report.journeys else set()
@@ -86,7 +86,7 @@ def audience(cause: Cause) -> str:
     return _attributes(cause.segment) or EVERYONE
 
 
-def _facts(report: Report, cause: Cause) -> list[Fact]:
+def _facts(report: ReportData, cause: Cause) -> list[Fact]:
     kind, meaning = KINDS[cause.kind]
     step = cause.event or kind
     if cause.kind == "broken_link" and cause.related_event:
@@ -99,7 +99,7 @@ def _facts(report: Report, cause: Cause) -> list[Fact]:
     return [what, _whom(report, cause), _since(report, cause), _cost(report)]
 
 
-def _facts_without_cause(report: Report) -> list[Fact]:
+def _facts_without_cause(report: ReportData) -> list[Fact]:
     if report.verdict == "no_clear_cause":
         what = Fact("What broke", "No step stands out", "from this site's ordinary variation")
     else:
@@ -110,13 +110,13 @@ def _facts_without_cause(report: Report) -> list[Fact]:
     return [what, alerts, _volume(report, "sessions"), _volume(report, "events")]
 
 
-def _volume(report: Report, unit: str) -> Fact:
+def _volume(report: ReportData, unit: str) -> Fact:
     now, before = getattr(report.window, unit), getattr(report.baseline, unit, 0)
     change = f"{figures.signed(100 * (now / before - 1))}% on the baseline's {before:,}" if before else ""
     return Fact(unit.capitalize(), f"{now:,}", change)
 
 
-def _whom(report: Report, cause: Cause) -> Fact:
+def _whom(report: ReportData, cause: Cause) -> Fact:
     if cause.kind == "bots":
         return Fact("For whom", "No real users")
     who = _attributes({**(report.filter or {}), **(cause.segment or {})})
@@ -134,7 +134,7 @@ def _attributes(segment: dict[str, str] | None) -> str:
     return ", ".join(f"{name} = {value}" for name, value in (segment or {}).items())
 
 
-def _since(report: Report, cause: Cause) -> Fact:
+def _since(report: ReportData, cause: Cause) -> Fact:
     if cause.onset is None:
         if cause.preexisting:
             return Fact("Since", "Before this window", "it was already there in the hours before")
@@ -149,7 +149,7 @@ def _since(report: Report, cause: Cause) -> Fact:
     return Fact("Since", figures.clock(cause.onset, report.zone), detail)
 
 
-def _cost(report: Report) -> Fact:
+def _cost(report: ReportData) -> Fact:
     impact = main_impact(report)
     if impact is None:
         return Fact("Cost", "None measured")
@@ -165,7 +165,7 @@ def _cost(report: Report) -> Fact:
     return Fact("Cost", change, f"likely {least:,} to {most:,}")
 
 
-def _warnings(report: Report) -> list[str]:
+def _warnings(report: ReportData) -> list[str]:
     warnings = []
     if report.incident.merged_into:
         warnings.append(f"This incident was merged into {report.incident.merged_into}.")

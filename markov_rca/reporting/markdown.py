@@ -5,19 +5,19 @@ from itertools import chain
 
 from markov_rca.reporting import sections
 from markov_rca.reporting.blocks import Block, Bullets, Chart, Paragraph, Table
+from markov_rca.reporting.charts.sparkline import sparklines
+from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.headline import headline
-from markov_rca.reporting.report import Report
-from markov_rca.reporting.sparkline import sparklines
 from markov_rca.reporting.text import markdown_text
 
 _MOST_RANKED = 500  # keeps a report under the size limit of a ticket
 
 
-def to_markdown(reports: Sequence[Report]) -> str:
+def to_markdown(reports: Sequence[ReportData]) -> str:
     return ("\n\n---\n\n".join("\n\n".join(_parts(report)) for report in reports) or "No incidents.") + "\n"
 
 
-def _parts(report: Report) -> Iterator[str]:
+def _parts(report: ReportData) -> Iterator[str]:
     top = headline(report)
     yield f"# {markdown_text(': '.join(filter(None, [top.scope, top.verdict_label])))}"
     yield f"**{markdown_text(top.summary.strip())}**"

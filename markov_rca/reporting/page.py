@@ -8,23 +8,23 @@ from markupsafe import Markup, escape
 
 from markov_rca.reporting import palette, sections
 from markov_rca.reporting.blocks import Table
+from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.headline import headline
-from markov_rca.reporting.report import Report
 from markov_rca.reporting.text import shortened, visible
 
 _MOST_RANKED_IN_NOTEBOOK = 200  # a notebook saves its outputs
 
 
-def to_html(reports: Sequence[Report]) -> str:
+def to_html(reports: Sequence[ReportData]) -> str:
     parts = [(headline(report), to_fragment(report, most_ranked=None)) for report in reports]
     return templates().get_template("page.html.j2").render(parts=parts, styles=styles())
 
 
-def to_notebook(report: Report) -> str:
+def to_notebook(report: ReportData) -> str:
     return f"<style>{styles()}</style>{to_fragment(report, _MOST_RANKED_IN_NOTEBOOK)}"
 
 
-def to_fragment(report: Report, most_ranked: int | None) -> Markup:
+def to_fragment(report: ReportData, most_ranked: int | None) -> Markup:
     """It needs `styles()`, and takes its text colour from the page around it, light or dark."""
     template = templates().get_template("report.html.j2")
     return Markup(template.render(top=headline(report), groups=sections.in_full(report, most_ranked)))

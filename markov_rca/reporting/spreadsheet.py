@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from markov_rca.diagnosis.findings import Transition
+from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.headline import audience, main_impact
-from markov_rca.reporting.report import Report
 from markov_rca.reporting.text import spreadsheet_text
 
 _INCIDENT = ["incident", "client", "platform", "start", "end"]
@@ -24,7 +24,7 @@ _VERDICT = [
 ]
 
 
-def to_csv(reports: Sequence[Report]) -> str:
+def to_csv(reports: Sequence[ReportData]) -> str:
     output = io.StringIO()
     columns = [*_INCIDENT, "rank", *_TRANSITION, *_VERDICT]
     # Quoted text stays in one cell where a spreadsheet splits on semicolons too.
@@ -37,7 +37,7 @@ def to_csv(reports: Sequence[Report]) -> str:
     return output.getvalue()
 
 
-def _about(report: Report) -> dict[str, Any]:
+def _about(report: ReportData) -> dict[str, Any]:
     incident, zone = report.incident, report.zone
     times = [time.astimezone(zone).isoformat() for time in (incident.start, incident.end)]
     about: dict[str, Any] = dict(

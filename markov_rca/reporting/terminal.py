@@ -13,9 +13,9 @@ from rich.text import Text
 
 from markov_rca.reporting import palette, sections
 from markov_rca.reporting.blocks import Block, Bullets, Chart, Paragraph, Section, Table
+from markov_rca.reporting.charts.sparkline import sparklines
+from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.headline import Headline, headline
-from markov_rca.reporting.report import Report
-from markov_rca.reporting.sparkline import sparklines
 from markov_rca.reporting.text import visible
 
 _WIDEST = 110
@@ -25,7 +25,7 @@ _WIDEST_TEXT = 28  # in any column but the first, when room is short
 _PLAIN_SIGNS = str.maketrans("→·–…▲▁▂▃▄▅▆▇", ">|-~^_.,:=*#")
 
 
-def print_reports(reports: Sequence[Report], console: Console | None = None) -> None:
+def print_reports(reports: Sequence[ReportData], console: Console | None = None) -> None:
     console = console or Console()
     width = min(console.width, _WIDEST)
     parts: list[RenderableType] = []
@@ -83,7 +83,7 @@ def _about(top: Headline) -> Text:
     return Text.assemble((top.verdict_label.upper(), f"bold reverse {colour}"), "  ", _text(about))
 
 
-def _recap(reports: Sequence[Report]) -> Iterator[RenderableType]:
+def _recap(reports: Sequence[ReportData]) -> Iterator[RenderableType]:
     if len(reports) == 1:
         yield from _headline(headline(reports[0]))
         return
@@ -92,7 +92,7 @@ def _recap(reports: Sequence[Report]) -> Iterator[RenderableType]:
         yield from (_about(top), _indented(_text(top.summary)))
 
 
-def _evidence(report: Report, width: int) -> Iterator[RenderableType]:
+def _evidence(report: ReportData, width: int) -> Iterator[RenderableType]:
     for section in sections.in_short(report):
         yield from _section(section, width, with_hint=_needs_hint(section))
     yield from ("", _text(f"Incident {report.incident.id}. The charts are in --format html.", "dim"))

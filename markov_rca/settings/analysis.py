@@ -3,10 +3,10 @@
 from datetime import timedelta
 from typing import Literal
 
-from markov_rca.settings.base import Duration, Section
+from markov_rca.settings.base import ConfigSection, Duration
 
 
-class AnalysisSettings(Section):
+class AnalysisSettings(ConfigSection):
     session_gap: Duration = timedelta(minutes=30)
     goals: tuple[str, ...] = ()
     rank: Literal["evidence", "delta"] = "evidence"

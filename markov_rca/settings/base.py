@@ -12,7 +12,7 @@ from pytimeparse2 import parse as parse_duration
 from markov_rca.errors import InputError
 
 
-class Section(BaseModel):
+class ConfigSection(BaseModel):
     # Inputs stay out of error messages because some are secrets.
     model_config = ConfigDict(
         extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True, defer_build=True
@@ -46,7 +46,7 @@ config_folder: ContextVar[Path] = ContextVar("config_folder", default=Path())
 ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]
 
 
-S = TypeVar("S", bound=Section)
+S = TypeVar("S", bound=ConfigSection)
 
 
 def typed(section: type[S], **options: Any) -> S:

@@ -5,10 +5,10 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from markov_rca.settings.base import Section
+from markov_rca.settings.base import ConfigSection
 
 
-class DashboardSettings(Section):
+class DashboardSettings(ConfigSection):
     url: str | None = None  # as people reach it; messages link there
     host: str = Field("127.0.0.1", min_length=1)
     port: int = Field(8501, ge=1, le=65535)

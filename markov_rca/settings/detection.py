@@ -5,12 +5,12 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from markov_rca.settings.base import Duration, Section
+from markov_rca.settings.base import ConfigSection, Duration
 
 _STEP_MINUTES = (5, 10, 15, 20, 30, 60)
 
 
-class DetectionSettings(Section):
+class DetectionSettings(ConfigSection):
     detector: Literal["seasonal", "prophet"] = "seasonal"
     step: Duration = timedelta(hours=1)
     sensitivity: Literal["low", "normal", "high"] = "normal"

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from pydantic import Field
 
-from markov_rca.settings.base import Duration, Section
+from markov_rca.settings.base import ConfigSection, Duration
 
 
-class HiddenStateSettings(Section):
+class HiddenStateSettings(ConfigSection):
     enabled: bool = True  # takes effect where the `hmm` extra is installed
     every: Duration = timedelta(days=1)
     renew_after: Duration = timedelta(weeks=1)

@@ -2,11 +2,11 @@
 
 from pydantic import ByteSize, Field, SecretStr
 
-from markov_rca.settings.base import Section
+from markov_rca.settings.base import ConfigSection
 from markov_rca.settings.secrets import SecretSection, SigningSecret
 
 
-class Labels(Section):
+class AlertLabels(ConfigSection):
     """Which of an alert's labels says what."""
 
     client: str = Field("client", min_length=1)
@@ -20,4 +20,4 @@ class ListenSettings(SecretSection):
     token: SecretStr | None = Field(None, min_length=16)
     secret: SigningSecret | None = None
     max_body: ByteSize = Field(ByteSize(4_000_000), gt=0)  # one group may hold a whole fleet's alerts
-    labels: Labels = Field(default_factory=Labels)
+    labels: AlertLabels = Field(default_factory=AlertLabels)

@@ -6,10 +6,10 @@ from datetime import timedelta
 from pydantic import Field
 
 from markov_rca.incidents import LONGEST_INCIDENT
-from markov_rca.settings.base import Duration, Section
+from markov_rca.settings.base import ConfigSection, Duration
 
 
-class PipelineSettings(Section):
+class PipelineSettings(ConfigSection):
     every: Duration = timedelta(minutes=1)
     look_back: Duration = timedelta(hours=24)
     catch_up: Duration | None = None  # none: however old

@@ -4,12 +4,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, SecretStr, model_validator
 
-from markov_rca.settings.base import Section, secret_from_env
+from markov_rca.settings.base import ConfigSection, secret_from_env
 
 _SECRET_KEYS = ("url", "secret", "token", "routing_key")
 
 
-class SecretSection(Section):
+class SecretSection(ConfigSection):
     @model_validator(mode="before")
     @classmethod
     def _read_the_environment(cls, given: Any) -> Any:

@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from markov_rca.settings.base import ConfigPath, Duration, Section
+from markov_rca.settings.base import ConfigPath, ConfigSection, Duration
 
 
-class EventFields(Section):
+class EventFields(ConfigSection):
     """Which field holds what, as dotted paths. Those left out are recognised by name."""
 
     user: str | None = None
@@ -23,7 +23,7 @@ class EventFields(Section):
     platform: str | None = None
 
 
-class NamingRules(Section):
+class NamingRules(ConfigSection):
     """In patterns, `*` stands for any text."""
 
     fold_urls: bool = True
@@ -32,7 +32,7 @@ class NamingRules(Section):
     group: dict[str, tuple[str, ...]] = Field(default_factory=dict)
 
 
-class Reading(Section):
+class Reading(ConfigSection):
     """How events are read, wherever they are kept."""
 
     fields: EventFields = Field(default_factory=EventFields)
@@ -63,7 +63,7 @@ class MongoEvents(Reading):
         return name
 
 
-class AnomalyFields(Section):
+class AnomalyFields(ConfigSection):
     """Which column, tag or field holds what. Those left out are recognised by name."""
 
     event: str | None = None
@@ -74,14 +74,14 @@ class AnomalyFields(Section):
     level: str | None = None
 
 
-class FileAnomalies(Section):
+class FileAnomalies(ConfigSection):
     type: Literal["files"] = "files"
     path: ConfigPath
     fields: AnomalyFields = Field(default_factory=AnomalyFields)
     day_first: bool | None = None
 
 
-class InfluxAnomalies(Section):
+class InfluxAnomalies(ConfigSection):
     type: Literal["influxdb"] = "influxdb"
     url: str = "http://127.0.0.1:8086"
     database: str = Field(min_length=1)
@@ -113,7 +113,7 @@ class InfluxAnomalies(Section):
         return self
 
 
-class DetectedAnomalies(Section):
+class DetectedAnomalies(ConfigSection):
     """Anomalies are found in the events themselves."""
 
     type: Literal["detect"] = "detect"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from markov_rca.journeys.kinds import shifts
 from markov_rca.journeys.staleness import why_stale
+from markov_rca.journeys.summary import shifts
 from markov_rca.journeys.training import train
 from markov_rca.journeys.visit_model import VisitModel
 from markov_rca.journeys.visits import Visits

@@ -85,7 +85,7 @@ def chain(
     if format is Format.json:
         sys.stdout.buffer.write(overview.model_dump_json(indent=2).encode() + b"\n")
     else:
-        from markov_rca.reporting.overview import sections
+        from markov_rca.reporting.chain import sections
         from markov_rca.reporting.terminal import print_sections
 
         print_sections(sections(overview))

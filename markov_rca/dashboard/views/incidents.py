@@ -8,7 +8,8 @@ from markov_rca.dashboard.inbox import show_inbox
 from markov_rca.dashboard.marking import offer_marking
 from markov_rca.dashboard.report_view import offer_downloads, show_report
 from markov_rca.dashboard.widgets import REFRESH, explaining_errors
-from markov_rca.reporting.report import Report, ReportedIncident
+from markov_rca.reporting.data import ReportedIncident
+from markov_rca.reporting.report import Report
 from markov_rca.reporting.text import markdown_text, visible
 from markov_rca.store.inbox import Filter, list_incidents, scopes_with_incidents
 from markov_rca.store.reports import find_report, load_report

@@ -10,15 +10,15 @@ from markov_rca.analysis.journeys import paths_of_sessions, read_sessions
 from markov_rca.dashboard.context import Context
 from markov_rca.dashboard.markup import show_sections
 from markov_rca.dashboard.widgets import pick_scope, pick_span, show_chart
-from markov_rca.journeys.kinds import kind_shares
 from markov_rca.journeys.overview import Explorer, Overview, likeliest
 from markov_rca.journeys.staleness import why_stale
+from markov_rca.journeys.visit_model import kind_shares
 from markov_rca.journeys.visits import EVENTS_READ, visits_in
 from markov_rca.markov.states import EXIT_NAME
 from markov_rca.markov.window import Window
 from markov_rca.reporting import figures, palette
 from markov_rca.reporting.blocks import Paragraph, Section, Table, paired_bars
-from markov_rca.reporting.overview import (
+from markov_rca.reporting.chain import (
     STEPS_HINT,
     in_a_sentence,
     misfit_sentence,

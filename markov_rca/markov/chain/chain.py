@@ -11,10 +11,18 @@ import pandas as pd
 from markov_rca.errors import InputError
 from markov_rca.markov.chain.consistency import Consistency, check
 from markov_rca.markov.chain.count_tables import read_counts
-from markov_rca.markov.chain.labels import Labels, State, listed
 from markov_rca.markov.chain.passage import Passage, closed_classes, long_run_shares
-from markov_rca.markov.chain.sequences import NO_STATE, SomeSequences, Steps, encode, encode_for_fitting
-from markov_rca.markov.chain.table import estimate
+from markov_rca.markov.chain.sequences import (
+    NO_STATE,
+    Labels,
+    SomeSequences,
+    State,
+    Steps,
+    encode,
+    encode_for_fitting,
+    listed,
+)
+from markov_rca.markov.chain.transitions import estimate
 from markov_rca.markov.chain.walk import Walk, walk_of
 from markov_rca.markov.chain.what_if import WhatIf, rerouted, with_moves
 from markov_rca.markov.states import START_NAME

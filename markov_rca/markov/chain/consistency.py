@@ -8,9 +8,8 @@ from scipy import sparse
 from scipy.special import xlogy
 
 from markov_rca.errors import InputError
-from markov_rca.markov.chain.labels import Labels
-from markov_rca.markov.chain.sequences import NO_STATE, Sequences, Steps
-from markov_rca.markov.chain.table import Table
+from markov_rca.markov.chain.sequences import NO_STATE, Labels, Sequences, Steps
+from markov_rca.markov.chain.transitions import TransitionTable
 
 _DRAWS = 999
 _LEVEL = 0.05
@@ -28,7 +27,9 @@ class Consistency:
         return self.p_value > _LEVEL
 
 
-def check(table: Table, labels: Labels, absorbs: np.ndarray, new: Sequences, is_exact: bool) -> Consistency:
+def check(
+    table: TransitionTable, labels: Labels, absorbs: np.ndarray, new: Sequences, is_exact: bool
+) -> Consistency:
     """A G-test whose null distribution is drawn, since most cells are too small for the chi-squared one.
 
     Unless the chain `is_exact`, its counts are a sample too, and the two samples are reshuffled.

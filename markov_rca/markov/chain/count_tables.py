@@ -8,8 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from markov_rca.errors import InputError
-from markov_rca.markov.chain.labels import Labels, State
-from markov_rca.markov.chain.sequences import Steps
+from markov_rca.markov.chain.sequences import Labels, State, Steps
 
 _SHAPES = (
     "a DataFrame of sources by targets, {source: {target: count}}, {(source, target): count}, "

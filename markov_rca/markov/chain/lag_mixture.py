@@ -7,8 +7,15 @@ import numpy as np
 import pandas as pd
 
 from markov_rca.errors import InputError
-from markov_rca.markov.chain.labels import Labels, State
-from markov_rca.markov.chain.sequences import NO_STATE, SomeSequences, Steps, encode, encode_for_fitting
+from markov_rca.markov.chain.sequences import (
+    NO_STATE,
+    Labels,
+    SomeSequences,
+    State,
+    Steps,
+    encode,
+    encode_for_fitting,
+)
 
 MOST_STATES = 2_002  # a window's, with its start and exit
 _MOST_ROUNDS = 2_000

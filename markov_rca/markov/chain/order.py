@@ -10,10 +10,9 @@ import pandas as pd
 from markov_rca.errors import InputError
 from markov_rca.markov.chain import lag_mixture
 from markov_rca.markov.chain.chain import Chain
-from markov_rca.markov.chain.labels import Labels
 from markov_rca.markov.chain.lag_mixture import LagMixture, fit_mixture
-from markov_rca.markov.chain.sequences import NO_STATE, SomeSequences, Steps, encode_for_fitting
-from markov_rca.markov.chain.table import estimate
+from markov_rca.markov.chain.sequences import NO_STATE, Labels, SomeSequences, Steps, encode_for_fitting
+from markov_rca.markov.chain.transitions import estimate
 
 _BLOCKS, _HELD_OUT_EVERY = 40, 4
 _TRIFLE = 0.001  # a gain in log-likelihood a step that is worth no larger model

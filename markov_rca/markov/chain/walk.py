@@ -8,7 +8,7 @@ from scipy import sparse
 from markov_rca.errors import InputError
 from markov_rca.markov.chain.passage import Passage
 from markov_rca.markov.chain.sequences import NO_STATE
-from markov_rca.markov.chain.table import Table
+from markov_rca.markov.chain.transitions import TransitionTable
 
 _MOST_SMOOTHED_MOVES = 20_000_000
 
@@ -77,7 +77,7 @@ class Walk:
         return np.split(states, np.cumsum(np.bincount(walker))[:-1])
 
 
-def walk_of(table: Table) -> Walk:
+def walk_of(table: TransitionTable) -> Walk:
     contexts, cells = table.contexts, table.shares.tocoo()
     moves = [(cells.data, cells.row, contexts.after(cells.row, cells.col))]
 

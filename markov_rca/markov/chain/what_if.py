@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from markov_rca.errors import InputError
-from markov_rca.markov.chain.labels import Labels, State
-from markov_rca.markov.chain.table import Table
+from markov_rca.markov.chain.sequences import Labels, State
+from markov_rca.markov.chain.transitions import TransitionTable
 from markov_rca.markov.chain.walk import Walk
 
 _ROUNDING = 1e-9
@@ -26,8 +26,8 @@ class WhatIf:
 
 
 def with_moves(
-    table: Table, labels: Labels, absorbs: np.ndarray, moves: Mapping[tuple[State, State], float]
-) -> Table:
+    table: TransitionTable, labels: Labels, absorbs: np.ndarray, moves: Mapping[tuple[State, State], float]
+) -> TransitionTable:
     """Set these probabilities. The source's other moves share the rest as they did before."""
     by_source: dict[State, dict[int, float]] = defaultdict(dict)
     for move, probability in moves.items():
@@ -55,7 +55,7 @@ def with_moves(
     return table
 
 
-def rerouted(walk: Walk, table: Table, removed: np.ndarray) -> Walk:
+def rerouted(walk: Walk, table: TransitionTable, removed: np.ndarray) -> Walk:
     """Those who would have gone to a removed state choose among their other moves, if they have any."""
     kept = 1 - walk.starting(table.shares @ removed + table.spread * (table.even @ removed))
     scale = np.divide(1, kept, out=np.zeros_like(kept), where=kept > _ROUNDING)

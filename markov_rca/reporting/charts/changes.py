@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from markov_rca.diagnosis.findings import Transition
 from markov_rca.reporting.blocks import Chart, Section, Table
+from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.figures import percent, points
-from markov_rca.reporting.report import Report
 from markov_rca.reporting.text import path_text
 
 CHANGE_COLUMNS = ["Baseline", "Now", "Points", "95% interval"]
@@ -30,11 +30,11 @@ class ChangesDrawing:
     bars: list[Bar]
 
 
-def falls(report: Report) -> Section | None:
+def falls(report: ReportData) -> Section | None:
     return _section(report, "fall", report.falls)
 
 
-def rises(report: Report) -> Section | None:
+def rises(report: ReportData) -> Section | None:
     return _section(report, "rise", report.rises)
 
 
@@ -47,7 +47,7 @@ def is_solid(change: Transition) -> bool:
     return change.q_value < 0.05
 
 
-def _section(report: Report, trend: str, changes: list[Transition]) -> Section | None:
+def _section(report: ReportData, trend: str, changes: list[Transition]) -> Section | None:
     if not changes:
         return None
     reach = [0, *(size for each in report.falls + report.rises for size in _sizes(each))]

@@ -9,8 +9,8 @@ from markov_rca.diagnosis.findings import Transition
 from markov_rca.markov.states import EXIT_NAME, START_NAME
 from markov_rca.reporting.blocks import Block, Chart, Section, Table
 from markov_rca.reporting.charts.changes import is_solid
+from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.figures import counted, percent, signed
-from markov_rca.reporting.report import Report
 from markov_rca.reporting.text import path_text, visible
 
 MOST_STEPS = 14  # beside (start) and (exit)
@@ -35,7 +35,7 @@ class HeatmapDrawing:
     labels: dict[str, str]  # for the names that are too long
 
 
-def heatmaps(report: Report) -> Section | None:
+def heatmaps(report: ReportData) -> Section | None:
     visits = report.visits()
     steps = _steps_that_matter(report, visits)
     if not steps:
@@ -64,7 +64,7 @@ def heatmaps(report: Report) -> Section | None:
     return Section("From step to step", charts, hint)
 
 
-def _steps_that_matter(report: Report, visits: dict[str, tuple[int, int]]) -> list[str]:
+def _steps_that_matter(report: ReportData, visits: dict[str, tuple[int, int]]) -> list[str]:
     """The causes, the ends of the solid changes, then the busiest. They are returned busiest first."""
     busiest = sorted(visits, key=lambda step: (-sum(visits[step]), step))
     named = [step for cause in report.causes[:5] for step in (cause.event, cause.related_event)]

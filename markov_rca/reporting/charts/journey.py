@@ -11,9 +11,9 @@ from markov_rca.diagnosis.findings import Cause, Transition
 from markov_rca.markov.states import EXIT_NAME
 from markov_rca.reporting.blocks import Chart, Section, Table
 from markov_rca.reporting.charts.changes import is_solid
+from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.figures import percent
 from markov_rca.reporting.headline import KINDS, NOT_BREAKAGES
-from markov_rca.reporting.report import Report
 from markov_rca.reporting.text import path_text
 
 MIDDLE, RIGHT, LEFT = 1, 2, 0
@@ -48,7 +48,7 @@ class JourneyDrawing:
     tags: dict[str, str]  # by role
 
 
-def journey(report: Report) -> Section | None:
+def journey(report: ReportData) -> Section | None:
     cause = report.cause
     if not cause or not any(each.target == cause.event != each.source for each in report.transitions):
         return None
@@ -65,7 +65,7 @@ def journey(report: Report) -> Section | None:
 
 
 class _Graph:
-    def __init__(self, report: Report, cause: Cause) -> None:
+    def __init__(self, report: ReportData, cause: Cause) -> None:
         self.nodes: list[Node] = []
         self.edges: list[Edge] = []
         self.ways: list[Transition] = []

@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 from markov_rca.diagnosis.findings import Timeline
 from markov_rca.reporting import figures
 from markov_rca.reporting.blocks import Chart, Section
+from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.headline import audience
-from markov_rca.reporting.report import Report
 
 _MOST_LANES = 5
 _MOST_STEPS = 16
@@ -64,7 +64,7 @@ class TimelineDrawing:
         return [bucket.left, bucket.right] if is_step else [(bucket.left + bucket.right) / 2]
 
 
-def timeline(report: Report) -> Section | None:
+def timeline(report: ReportData) -> Section | None:
     if not report.cause or not (line := report.cause.timeline) or not line.points:
         return None
     drawing = _drawing(report, line)
@@ -76,7 +76,7 @@ def timeline(report: Report) -> Section | None:
     )
 
 
-def _drawing(report: Report, line: Timeline) -> TimelineDrawing:
+def _drawing(report: ReportData, line: Timeline) -> TimelineDrawing:
     incident, zone = report.incident, report.zone
     edges = [each.start for each in line.points]
     edges.append(edges[-1] + (edges[-1] - edges[-2] if len(edges) > 1 else timedelta(minutes=1)))

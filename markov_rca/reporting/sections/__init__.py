@@ -5,9 +5,9 @@ from markov_rca.reporting.charts.changes import falls, rises
 from markov_rca.reporting.charts.heatmaps import heatmaps
 from markov_rca.reporting.charts.journey import journey
 from markov_rca.reporting.charts.timeline import timeline
-from markov_rca.reporting.report import Report
+from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.sections.cause import alerts, breakdown, evidence, impact, other_causes, paths
-from markov_rca.reporting.sections.data import baseline, quality, ranked
+from markov_rca.reporting.sections.comparison import baseline, quality, ranked
 from markov_rca.reporting.sections.journeys import journeys, visit_kinds
 
 # In groups, whose sections stand side by side where there is room.
@@ -20,13 +20,13 @@ _IN_FULL = (
 )
 
 
-def in_short(report: Report) -> list[Section]:
+def in_short(report: ReportData) -> list[Section]:
     who = [breakdown] if report.cause and report.cause.segment else []
     writers = (timeline, impact, alerts, *who, paths, other_causes, falls, rises, journeys, baseline, quality)
     return [section for write in writers if (section := write(report))]
 
 
-def in_full(report: Report, most_ranked: int | None) -> list[list[Section]]:
+def in_full(report: ReportData, most_ranked: int | None) -> list[list[Section]]:
     """The groups, and then the first `most_ranked` transitions, or all of them."""
     groups = [*([write(report) for write in group] for group in _IN_FULL), [ranked(report, most_ranked)]]
     return [list(filter(None, group)) for group in groups if any(group)]

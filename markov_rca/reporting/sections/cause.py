@@ -1,12 +1,12 @@
 """The sections about the cause: its cost, its alerts, who it hit and what they did."""
 
 from markov_rca.reporting.blocks import Bullets, Section, Table, paired_bars
+from markov_rca.reporting.data import ReportData, ReportedAnomaly
 from markov_rca.reporting.figures import counted, day, measured, moment, percent, sentence, signed, stretch
-from markov_rca.reporting.report import Report, ReportedAnomaly
 from markov_rca.reporting.text import path_text
 
 
-def impact(report: Report) -> Section | None:
+def impact(report: ReportData) -> Section | None:
     if not report.cause or not report.cause.impact:
         return None
     rows = [
@@ -22,7 +22,7 @@ def impact(report: Report) -> Section | None:
     return Section("Impact", [table], "Events lost or gained through this cause, with 95% intervals.")
 
 
-def alerts(report: Report) -> Section | None:
+def alerts(report: ReportData) -> Section | None:
     anomalies = report.incident.anomalies
     if not anomalies:
         return None
@@ -46,7 +46,7 @@ def _has_share(anomaly: ReportedAnomaly) -> bool:
     return anomaly.role != "unexplained" and anomaly.explained_share is not None
 
 
-def _firing(anomaly: ReportedAnomaly, report: Report) -> str:
+def _firing(anomaly: ReportedAnomaly, report: ReportData) -> str:
     """With no date, if the headline's one date says it."""
     zone, start, end = report.zone, anomaly.start, anomaly.end
     text = stretch(start, end, zone) if end else f"{moment(start, zone)}, still firing"
@@ -54,13 +54,13 @@ def _firing(anomaly: ReportedAnomaly, report: Report) -> str:
     return text.removeprefix(f"{days.pop()}, ") if len(days) == 1 else text
 
 
-def evidence(report: Report) -> Section | None:
+def evidence(report: ReportData) -> Section | None:
     if not report.cause or not report.cause.evidence:
         return None
     return Section("Why this is the cause", [Bullets(report.cause.evidence)])
 
 
-def other_causes(report: Report) -> Section | None:
+def other_causes(report: ReportData) -> Section | None:
     others = report.causes[1:] if report.cause else report.causes
     if not others:
         return None
@@ -71,7 +71,7 @@ def other_causes(report: Report) -> Section | None:
     return Section("Also seen" if report.cause else "Closest candidates", [Bullets(items)])
 
 
-def breakdown(report: Report) -> Section | None:
+def breakdown(report: ReportData) -> Section | None:
     if not report.cause or not report.cause.breakdown:
         return None
     segments, line = report.cause.breakdown, report.cause.timeline
@@ -97,7 +97,7 @@ def breakdown(report: Report) -> Section | None:
     return Section("Who it hit", [table], sentence(line.measure) if line else "")
 
 
-def paths(report: Report) -> Section | None:
+def paths(report: ReportData) -> Section | None:
     if not report.cause or not report.cause.paths:
         return None
     taken = report.cause.paths

@@ -1,12 +1,12 @@
 """The sections about whole visits."""
 
 from markov_rca.reporting.blocks import Block, Bullets, Section, Table, paired_bars
+from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.figures import percent
-from markov_rca.reporting.report import Report
 from markov_rca.reporting.text import path_text
 
 
-def journeys(report: Report) -> Section | None:
+def journeys(report: ReportData) -> Section | None:
     if not (found := report.journeys):
         return None
     rows = [
@@ -17,7 +17,7 @@ def journeys(report: Report) -> Section | None:
     return Section("Whole journeys", [*blocks, *([Bullets(found.notes)] if found.notes else [])])
 
 
-def visit_kinds(report: Report) -> Section | None:
+def visit_kinds(report: ReportData) -> Section | None:
     if not report.journeys or not (kinds := report.journeys.visit_kinds):
         return None
     rows = [

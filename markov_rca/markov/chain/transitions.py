@@ -51,7 +51,7 @@ class Contexts:
 
 
 @dataclass(frozen=True)
-class Table:
+class TransitionTable:
     """A move's probability is `shares[context, state] + spread[context] * even[state]`.
 
     Smoothing is kept apart in this way so that it never fills the sparse matrix.
@@ -75,7 +75,7 @@ class Table:
         context = self.contexts.find(steps.history)
         return self.shares[context, steps.target] + self.spread[context] * self.even[steps.target]
 
-    def with_rows(self, contexts: np.ndarray, rows: np.ndarray) -> "Table":
+    def with_rows(self, contexts: np.ndarray, rows: np.ndarray) -> "TransitionTable":
         is_kept = np.ones(len(self.contexts))
         is_kept[contexts] = 0
         row, state = np.nonzero(rows)
@@ -84,7 +84,7 @@ class Table:
         return replace(self, shares=shares.tocsr(), spread=self.spread * is_kept)
 
 
-def estimate(steps: Steps, absorbs: np.ndarray, pseudo_counts: np.ndarray) -> Table:
+def estimate(steps: Steps, absorbs: np.ndarray, pseudo_counts: np.ndarray) -> TransitionTable:
     """The maximum-likelihood table, once `pseudo_counts` (states,) is added to each row that does not absorb.
 
     A state that is entered but has nowhere to go stays where it is.
@@ -105,4 +105,6 @@ def estimate(steps: Steps, absorbs: np.ndarray, pseudo_counts: np.ndarray) -> Ta
     shares = counts.copy()
     shares.data /= np.repeat(totals, np.diff(counts.indptr))
     shares += sparse.csr_array((np.ones(len(stays)), (stays, stays)), counts.shape)
-    return Table(contexts, counts, shares, added / totals, pseudo_counts / (pseudo_counts.sum() or 1))
+    return TransitionTable(
+        contexts, counts, shares, added / totals, pseudo_counts / (pseudo_counts.sum() or 1)
+    )

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from markov_rca.journeys.counted import CountedStep
-from markov_rca.journeys.overview import ChainStep, Overview, Scenario
+from markov_rca.journeys.overview import ChainStep, CountedStep, Overview, Scenario
 from markov_rca.markov.states import EXIT_NAME
 from markov_rca.reporting.blocks import Block, Bullets, Paragraph, Section, Table
 from markov_rca.reporting.figures import NOTHING, counted, percent, signed

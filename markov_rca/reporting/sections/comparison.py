@@ -1,14 +1,14 @@
-"""The sections about the data: what was compared, what was wrong with it, and every figure."""
+"""The sections about the comparison: which periods, what was wrong with their data, and every figure."""
 
 from markov_rca.reporting.blocks import Bullets, Paragraph, Section, Table
 from markov_rca.reporting.charts.changes import CHANGE_COLUMNS, change_cells
+from markov_rca.reporting.data import Period, ReportData
 from markov_rca.reporting.figures import counted, percent, stretch
-from markov_rca.reporting.report import Period, Report
 
 RANKINGS = {"evidence": "the largest change that the data supports", "delta": "the raw size of the change"}
 
 
-def baseline(report: Report) -> Section:
+def baseline(report: ReportData) -> Section:
     periods = {"Now": report.window, "Baseline": report.baseline}
     lines = [f"{name}: {_period(report, period)}" for name, period in periods.items() if period]
     if report.baseline is None:
@@ -23,7 +23,7 @@ def baseline(report: Report) -> Section:
     return Section("Baseline", [Paragraph(report.baseline.reason), Bullets(lines)])
 
 
-def quality(report: Report) -> Section | None:
+def quality(report: ReportData) -> Section | None:
     items = [
         f"In the {note.period}, {note.count:,} {note.text}"
         + (f" (such as {note.example})." if note.example else ".")
@@ -34,7 +34,7 @@ def quality(report: Report) -> Section | None:
     return Section("Notes on the data", [Bullets(items)]) if items else None
 
 
-def ranked(report: Report, most: int | None) -> Section | None:
+def ranked(report: ReportData, most: int | None) -> Section | None:
     if not (shown := report.transitions[:most]):
         return None
     rows = [
@@ -56,7 +56,7 @@ def ranked(report: Report, most: int | None) -> Section | None:
     return Section("Every step", [table], hint)
 
 
-def _period(report: Report, period: Period) -> str:
+def _period(report: ReportData, period: Period) -> str:
     text = f"{stretch(period.start, period.end, report.zone)}; "
     text += f"{counted(period.events, 'event')} in {counted(period.sessions, 'session')}"
     if period.sampled_share < 1:

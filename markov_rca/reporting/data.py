@@ -1,0 +1,112 @@
+"""A report's fields. Every format is written from these, and `Report` adds the methods that call them."""
+
+from datetime import datetime
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+
+from markov_rca.diagnosis.findings import AnomalyRole, Cause, Transition
+from markov_rca.journeys.findings import Journeys
+from markov_rca.records import Record
+from markov_rca.values import Verdict
+
+TOP_CHANGES = 5
+Rank = Literal["evidence", "delta"]
+
+
+class ReportedAnomaly(AnomalyRole):
+    event: str
+    start: datetime
+    end: datetime | None = Field(description="Null while it is still firing.")
+
+
+class ReportedIncident(Record):
+    id: str
+    client: str
+    platform: str
+    start: datetime
+    end: datetime
+    status: Literal["open", "resolved"] = "resolved"
+    merged_into: str | None = None
+    anomalies: list[ReportedAnomaly] = []
+
+    @property
+    def anomalies_by_role(self) -> list[ReportedAnomaly]:
+        """The cause's first, then its consequences."""
+        roles = ["cause", "consequence", "unexplained"]
+        return sorted(self.anomalies, key=lambda each: (roles.index(each.role), each.start))
+
+
+class Period(Record):
+    start: datetime
+    end: datetime
+    events: int
+    sessions: int
+    sampled_share: float = Field(1.0, description="The share of users that the diagnosis looked at.")
+
+
+class PassedOverWeek(Record):
+    weeks_back: int
+    start: datetime
+    reason: str
+
+
+class Baseline(Period):
+    weeks_back: int | None = Field(description="Null for a baseline that was chosen by hand.")
+    is_fit: bool
+    reason: str = Field(description="Why this baseline, in a sentence.")
+    passed_over: list[PassedOverWeek] = []
+
+
+class QualityNote(Record):
+    period: Literal["window", "baseline"]
+    kind: str
+    count: int
+    text: str = Field(description="Reads after the count.")
+    example: str | None = None
+
+
+class ReportData(Record):
+    schema_version: Literal[1] = 1
+    incident: ReportedIncident
+    verdict: Verdict
+    summary: str
+    provisional: bool = Field(False, description="The window is live, so more events may change the report.")
+    timezone: str
+    filter: dict[str, str] | None = Field(None, description="Only events with these values were analysed.")
+    causes: list[Cause] = Field([], description="Best first.")
+    window: Period
+    baseline: Baseline | None = Field(description="Null where no earlier week has data.")
+    journeys: Journeys | None = None
+    quality: list[QualityNote] = []
+    rank: Rank = "evidence"
+    transitions: list[Transition] = Field(
+        [], description="Every cell of both matrices that is not zero, ranked."
+    )
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    @property
+    def cause(self) -> Cause | None:
+        """The cause that the verdict names. Under other verdicts, `causes` holds only candidates."""
+        return self.causes[0] if self.verdict == "cause_found" and self.causes else None
+
+    @property
+    def rises(self) -> list[Transition]:
+        return [each for each in self.transitions if each.delta > 0][:TOP_CHANGES]
+
+    @property
+    def falls(self) -> list[Transition]:
+        return [each for each in self.transitions if each.delta < 0][:TOP_CHANGES]
+
+    def visits(self) -> dict[str, tuple[int, int]]:
+        """How often each state was visited: in the baseline, and in the window."""
+        visits: dict[str, tuple[int, int]] = {}
+        for each in self.transitions:
+            before, now = visits.get(each.source, (0, 0))
+            visits[each.source] = (before + each.baseline_count, now + each.window_count)
+            visits.setdefault(each.target, (0, 0))
+        return visits
