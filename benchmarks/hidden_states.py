@@ -4,6 +4,7 @@ Each case is diagnosed twice, with and without it. The model learns from the wee
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from itertools import count
 from zoneinfo import ZoneInfo
@@ -11,11 +12,13 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from benchmarks.accuracy.cases import Case, cases_in
-from benchmarks.accuracy.judging import judge
-from benchmarks.accuracy.logs import REAL_LOGS, SIMULATED, Healthy, real_log
+from benchmarks.accuracy.faults import fault_case
+from benchmarks.accuracy.logs import REAL_LOGS, SIMULATED, Healthy, Unfit, real_log
+from benchmarks.accuracy.truth import Case
 from benchmarks.harness import print_table
 from markov_rca.analysis.journeys import FEWEST_VISITS, like_the_latest, stretches
+from markov_rca.analysis.periods import gather
+from markov_rca.analysis.request import Request
 from markov_rca.diagnosis.diagnose import diagnose
 from markov_rca.journeys.steady import steadied
 from markov_rca.journeys.training import train
@@ -31,13 +34,14 @@ WINDOWS_A_SCOPE = 6
 _WEEK, _DAY, _HOUR = timedelta(weeks=1), timedelta(days=1), timedelta(hours=1)
 
 
-def thin_cases(scopes: int, seed: int) -> Iterator[tuple[Case, VisitModel]]:
+def thin_cases(scopes: int, seed: int) -> Iterator[tuple[str, Case, VisitModel]]:
     random = np.random.default_rng(seed)
     for _, (log, events, learnt_until) in zip(range(scopes), _thin_scopes(random), strict=False):
         model = _learnt(events, learnt_until)
         for healthy in _windows(log, events, learnt_until, random) if model else ():
-            for family in ("single", "untouched"):
-                yield from ((case, model) for case in cases_in(healthy, family, random))
+            for family in ["single"] * 4 + ["untouched"]:
+                with suppress(Unfit):
+                    yield log, fault_case(healthy, family, random), model
 
 
 def _thin_scopes(random: np.random.Generator) -> Iterator[tuple[str, pd.DataFrame, pd.Timestamp]]:
@@ -91,22 +95,24 @@ def _windows(
 
 def main() -> None:
     results = []
-    for case, model in thin_cases(SCOPES, seed=2):
-        plain, steady = (
-            judge(case, diagnose(evidence)) for evidence in (case.evidence, steadied(case.evidence, model))
-        )
-        weeks = "one earlier week" if not case.evidence.earlier_weeks else "two to four"
-        kind = "simulated" if case.log == SIMULATED else "real"
-        results.append(((kind, weeks, "all"), case.family, plain, steady))
+    for log, case, model in thin_cases(SCOPES, seed=2):
+        span = Span(*(case.options[edge].to_pydatetime() for edge in ("start", "end")))
+        evidence = gather(frame_source(case.events, ZoneInfo("UTC")), Request(span)).evidence
+        diagnoses = diagnose(evidence), diagnose(steadied(evidence, model))
+        causes = [each.causes[0] if each.verdict == "cause_found" else None for each in diagnoses]
+        if changes := case.truth.changes:
+            family, scores = "single", [bool(each and each.event in changes[0].events) for each in causes]
+        else:
+            family, scores = "untouched", [bool(each and each.kind != "traffic") for each in causes]
+        weeks = "one earlier week" if not evidence.earlier_weeks else "two to four"
+        results.append((("simulated" if log == SIMULATED else "real", weeks, "all"), family, *scores))
 
     rows = []
     for group in ("real", "simulated", "one earlier week", "two to four", "all"):
-        faults, healthy = (
-            [pair for groups, own, *pair in results if group in groups and own == family]
+        named, blamed = (
+            np.array([pair for groups, own, *pair in results if group in groups and own == family])
             for family in ("single", "untouched")
         )
-        named = np.array([[each.is_found and each.is_first for each in pair] for pair in faults])
-        blamed = np.array([[each.blames_a_step for each in pair] for pair in healthy])
         changes = f"+{(named[:, 1] > named[:, 0]).sum()} −{(named[:, 1] < named[:, 0]).sum()}"
         shares = [f"{share:.1%}" for share in named.mean(axis=0)]
         rows.append([group, len(named), *shares, changes, len(blamed), *blamed.sum(axis=0)])
