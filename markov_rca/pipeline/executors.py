@@ -14,6 +14,7 @@ from markov_rca.analysis.run import analyze
 from markov_rca.errors import MarkovRcaError
 from markov_rca.pipeline.children import end_with_the_parent
 from markov_rca.pipeline.outcome import explained
+from markov_rca.reporting.data import Period
 from markov_rca.reporting.report import Report
 from markov_rca.settings.root import Settings
 from markov_rca.settings.sources import EventSettings
@@ -35,12 +36,15 @@ class Job:
     request: Request
     source: SourceOfPass
     unless_size: int | None  # the stored report stands if the source still has this many rows
+    stored_window: Period | None = None  # what the stored report was made from
+    stored_baseline: Period | None = None
 
 
 @dataclass(frozen=True)
 class JobResult:
     report: Report | None  # None: the stored one stands
     size: int
+    has_less_data: bool = False  # than the stored report, since events have expired
 
 
 def do_job(job: Job, source: EventSource | None = None) -> JobResult:
@@ -50,9 +54,27 @@ def do_job(job: Job, source: EventSource | None = None) -> JobResult:
         source = source or _opened(job.source, request.zone)
         # Counted first, so that events which arrive during the analysis show as late ones next time.
         size = source.size(request.scope, Span(request.span.start - gap, request.span.end + gap))
-        return JobResult(None if size == job.unless_size else analyze(source, request), size)
+        if size == job.unless_size:
+            return JobResult(None, size)
+        report = analyze(source, request)
+        return JobResult(report, size, _has_less_data(report, job, source))
     except Exception as error:
         raise explained(error) from None
+
+
+def _has_less_data(report: Report, job: Job, source: EventSource) -> bool:
+    """Fewer events are no loss while the source still holds the old ones, as after a new `ignore` rule."""
+
+    def has_shrunk(old: Period | None, new: Period | None) -> bool:
+        if old is None or (new is not None and new.events >= old.events):
+            return False
+        return source.size(job.request.scope, Span(old.start, old.end)) < old.events
+
+    return has_shrunk(job.stored_window, report.window) or (
+        # A growing incident is followed for as long as it has any baseline.
+        (report.baseline is None or job.stored_window is None or report.window.end <= job.stored_window.end)
+        and has_shrunk(job.stored_baseline, report.baseline)
+    )
 
 
 @lru_cache(maxsize=2)

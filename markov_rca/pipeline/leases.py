@@ -4,6 +4,7 @@ The report, its messages and the note that it is done go in one transaction, and
 still held. So a pass can be killed at any moment, and any number can run at once.
 """
 
+import logging
 import threading
 import uuid
 from collections.abc import Iterator
@@ -26,6 +27,8 @@ from markov_rca.store.reports import last_stored_at, load_report, save_report
 from markov_rca.store.requests import with_history
 
 _NO_LEASE = {"lease_token": None, "lease_until": None}
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -79,8 +82,10 @@ class Leases:
         request = Request.configured(settings, incident.scope, incident.span, now=due.now)
         with self._store.reading() as connection:
             request = with_history(connection, request, incident)
+            stored = load_report(connection, incident.id)
         unless_size = None if due.has_changed or self._options.again else due.row.analysed_size
-        return Job(request, SourceOfPass(self._token, settings.events), unless_size)
+        periods = (stored.window, stored.baseline) if stored else (None, None)
+        return Job(request, SourceOfPass(self._token, settings.events), unless_size, *periods)
 
     def commit(self, due: DueIncident, result: JobResult) -> tuple[list[Report], DueIncident | None]:
         """The reports that were stored, and the incident again if its anomalies changed meanwhile."""
@@ -88,7 +93,7 @@ class Leases:
             row = load_incident(connection, due.incident.id)
             if row is None or row.lease_token != self._token:
                 return [], None
-            stored = self._publish(connection, due, result.report)
+            stored = self._publish(connection, due, result)
             is_overtaken = DueIncident.of(row, self._settings, due.now).state != due.state
             update_incident(
                 connection,
@@ -118,12 +123,16 @@ class Leases:
         with self._store.reading() as connection:
             return (last_stored_at(connection) or since) > since
 
-    def _publish(self, connection: sa.Connection, due: DueIncident, report: Report | None) -> list[Report]:
-        if report is None:
+    def _publish(self, connection: sa.Connection, due: DueIncident, result: JobResult) -> list[Report]:
+        if result.report is None:
             return []
         survivor = due.incident.id
-        report = _with_incident(report, status="open" if due.incident.is_open else "resolved")
-        changes = [(load_report(connection, survivor), report)]
+        stored = load_report(connection, survivor)
+        report = _with_incident(result.report, status="open" if due.incident.is_open else "resolved")
+        if stored and result.has_less_data:
+            log.warning("Incident %s keeps its report, as events that it was made from are gone.", survivor)
+            report = _brought_up_to_date(stored, report)
+        changes = [] if result.has_less_data and report == stored else [(stored, report)]
         for absorbed in absorbed_by(connection, survivor):
             last = load_report(connection, absorbed)
             if last and last.incident.merged_into != survivor:
@@ -140,6 +149,17 @@ class Leases:
 
     def _lease_end(self) -> datetime:
         return datetime.now(UTC) + self._settings.pipeline.lease
+
+
+def _brought_up_to_date(stored: Report, fresh: Report) -> Report:
+    """The stored diagnosis, with the incident's present status and ends."""
+    known = {(each.event, each.start): each for each in stored.incident.anomalies}
+    anomalies = [
+        known.get((each.event, each.start), each).model_copy(update={"end": each.end})
+        for each in fresh.incident.anomalies
+    ]
+    incident = fresh.incident.model_copy(update={"anomalies": anomalies})
+    return stored.model_copy(update={"incident": incident, "provisional": fresh.provisional})
 
 
 def _with_incident(report: Report, **changes: str) -> Report:

@@ -230,3 +230,31 @@ def test_a_worker_process_that_is_killed_fails_one_incident_and_the_rest_equal_t
     assert len(outcome.failures) == 1
     assert "was killed" in outcome.failure_lines[0]
     assert [report == by_threads[report.incident.id] for report in outcome.reports] == [True] * 3
+
+
+@pytest.mark.parametrize("kept_from", [24, 15.5, -24], ids=["all", "half the window", "the baseline"])
+def test_a_report_outlives_its_events(site, kept_from):
+    site.alert("checkout", 14, 17)
+    site.run(20)
+    before = site.stored()
+    site.write_events(shop_log()[shop_log()["timestamp"] >= at(kept_from)])
+    assert site.run(100, since=at(0), again=True) == []
+    assert site.stored() == before
+
+
+def test_an_incident_whose_events_have_expired_is_still_resolved(site, receiver):
+    site.alert("checkout", 14)
+    (opened,) = site.run(16)
+    site.alert("checkout", 14, 17)
+    site.write_events(shop_log()[shop_log()["timestamp"] >= at(24)])
+    (closed,) = site.run(30)
+    assert (closed.causes, closed.incident.anomalies[0].end) == (opened.causes, at(17))
+    assert receiver.types == ["opened", "resolved"]
+
+
+def test_a_rule_that_leaves_fewer_events_is_no_loss_of_data(site):
+    site.alert("checkout", 14, 17)
+    (first,) = site.run(20)
+    site.configure(events={"type": "files", "path": "events.parquet", "names": {"ignore": ["search"]}})
+    (again,) = site.run(100, since=at(0), again=True)
+    assert again.window.events < first.window.events
