@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from markov_rca.errors import InputError
+from markov_rca.incidents import CLOCK_SKEW
 from markov_rca.settings.base import problems_in
 from markov_rca.settings.root import Settings
 from markov_rca.sources.layout import FieldNames
@@ -26,6 +27,7 @@ _TIME_KEYS = {
     "end": ("end", "ends_at", "end_time", "ended_at"),
 }
 _GRAFANAS_TEST = {"alertname": "TestAlert", "instance": "Grafana"}
+_GRAFANAS_OWN_FAILURES = ("DatasourceError", "DatasourceNoData")  # they carry their rule's labels
 
 ScopeName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
@@ -56,6 +58,7 @@ class _Fields(BaseModel):
 class Received:
     anomalies: list[Anomaly] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # these never refuse a request
 
 
 def read_alerts(body: bytes, settings: Settings, now: datetime) -> Received:
@@ -71,18 +74,22 @@ def read_alerts(body: bytes, settings: Settings, now: datetime) -> Received:
         try:
             if not isinstance(alert, dict):
                 raise InputError("it is not a JSON object.")
-            if not _is_grafanas_test(alert.get("labels")):
+            labels = alert["labels"] if isinstance(alert.get("labels"), dict) else {}
+            if (name := labels.get("alertname")) in _GRAFANAS_OWN_FAILURES:
+                received.warnings.append(f"Alert {number}: {name} is about Grafana's query, so is skipped.")
+            elif not _GRAFANAS_TEST.items() <= labels.items():
                 given = _labelled(alert, settings) if is_group else _plain(alert, settings)
                 received.anomalies.append(_anomaly(given, settings, now))
+                if (start := received.anomalies[-1].start) > now + CLOCK_SKEW:
+                    received.warnings.append(
+                        f"Alert {number}: it starts in the future ({start:%Y-%m-%d %H:%M} UTC), and is not "
+                        "analysed until then: check the sender's clock and time zone."
+                    )
         except InputError as error:
             received.problems.append(f"Alert {number}: {error}")
     if is_group and content.get("truncatedAlerts"):
         received.problems.append("The sender left some alerts out: set its max_alerts to 0.")
     return received
-
-
-def _is_grafanas_test(labels: Any) -> bool:
-    return isinstance(labels, dict) and _GRAFANAS_TEST.items() <= labels.items()
 
 
 def _labelled(alert: dict[str, Any], settings: Settings) -> dict[str, Any]:

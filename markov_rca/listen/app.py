@@ -15,7 +15,7 @@ from markov_rca.errors import InputError, MarkovRcaError
 from markov_rca.incidents import anomaly_id
 from markov_rca.listen import access
 from markov_rca.listen.alerts import read_alerts
-from markov_rca.pipeline.intake import record_alerts
+from markov_rca.pipeline.intake import SENDER_WAIT_SECONDS, record_alerts
 from markov_rca.reporting.text import visible
 from markov_rca.settings.root import Settings
 from markov_rca.store.database import Store
@@ -33,10 +33,10 @@ def build_app(store: Store, settings: Settings, on_news: Callable[[set[Scope]], 
     @app.get("/health")
     def health() -> dict[str, str]:
         try:
-            with store.reading() as connection:
+            with store.transaction(SENDER_WAIT_SECONDS) as connection:
                 connection.execute(sa.select(1))
         except MarkovRcaError:
-            raise HTTPException(503, "The store cannot be reached.") from None
+            raise HTTPException(503, "The store is locked or cannot be reached.") from None
         return {"status": "ok"}
 
     @app.api_route("/alerts", methods=["POST", "PUT"], status_code=202)
@@ -58,17 +58,17 @@ def build_app(store: Store, settings: Settings, on_news: Callable[[set[Scope]], 
             received = read_alerts(body, settings, now)
         except InputError as error:
             raise HTTPException(400, str(error)) from None
-        problems = received.problems[:_PROBLEMS_SHOWN]
-        if problems and not received.anomalies:
+        problems = [*received.problems, *received.warnings][:_PROBLEMS_SHOWN]
+        if received.problems and not received.anomalies:
             raise HTTPException(400, " ".join(problems))
         for problem in problems:
-            log.warning("Not all of a request was stored. %s", visible(problem))
+            log.warning("A request had a problem. %s", visible(problem))
         try:
             on_news(record_alerts(store, settings, received.anomalies, now))
         except MarkovRcaError as error:
             log.error("%s", error)
             raise HTTPException(
-                503, "The store cannot be reached: try again.", {"retry-after": "5"}
+                503, "The store is locked or cannot be reached: try again.", {"retry-after": "5"}
             ) from None
         stored = {
             anomaly_id(each): {

@@ -25,6 +25,7 @@ from markov_rca.store.schema import storable_text
 from markov_rca.values import Anomaly, Scope
 
 _RETRIES_LAST = timedelta(minutes=15)
+SENDER_WAIT_SECONDS = 2  # for a locked store: a sender tries again after a refusal, but may time out
 
 
 def take_in(
@@ -109,7 +110,7 @@ def record_alerts(store: Store, settings: Settings, anomalies: list[Anomaly], no
     firing = {anomaly_id(each) for each in anomalies if each.end is None}
     anomalies = [each for each in anomalies if each.end is None or anomaly_id(each) not in firing]
     starts = [each.start for each in anomalies]
-    with store.transaction() as connection:
+    with store.transaction(SENDER_WAIT_SECONDS) as connection:
         known = begun_between(connection, min(starts), max(starts))
         news = [each for each in anomalies if not _is_echo(each, known.get(anomaly_id(each)), now)]
         return take_in(connection, news, now, settings.pipeline.longest_incident, is_wanted=True)

@@ -27,19 +27,21 @@ class Store:
         self._turn = threading.Lock()  # threads that wait here hold none of the server's connections
 
     @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
+    def transaction(self, wait_seconds: float = LOCK_WAIT_SECONDS) -> Iterator[sa.Connection]:
         """For writing. Writers take turns, so what is read in here stays true until it commits.
 
         Keep it short, do no network calls in it, and never open one inside another.
         """
-        with self._turn, self._explaining_errors(), self.engine.begin() as connection:
+        with self._my_turn(wait_seconds), self._explaining_errors(), self.engine.begin() as connection:
             if self.engine.name == "sqlite":
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {wait_seconds * 1000:.0f}")
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             elif self.engine.name == "postgresql":
                 # A client that vanishes with the lock must not stop every other writer.
                 connection.exec_driver_sql(
                     f"SET LOCAL idle_in_transaction_session_timeout = '{LOCK_WAIT_SECONDS}s'"
                 )
+                connection.exec_driver_sql(f"SET LOCAL lock_timeout = {wait_seconds * 1000:.0f}")
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRES_WRITE_LOCK)))
             elif sa.inspect(connection).has_table(migrations.VERSIONS.name):
                 connection.execute(sa.select(migrations.VERSIONS).with_for_update())
@@ -59,6 +61,15 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @contextmanager
+    def _my_turn(self, wait_seconds: float) -> Iterator[None]:
+        if not self._turn.acquire(timeout=wait_seconds):
+            raise TransientError("The store is locked by another writer: try again.")
+        try:
+            yield
+        finally:
+            self._turn.release()
 
     @contextmanager
     def _explaining_errors(self) -> Iterator[None]:
@@ -116,10 +127,13 @@ def _engine(text: str) -> sa.Engine:
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
     if url.database in (None, "", ":memory:"):
         raise InputError("A store in memory would forget what was sent: give `store` a file, or a server.")
+    path = Path(str(url.database))
     try:
-        Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists() and "uri" not in url.query:
+            path.touch(mode=0o600)  # SQLite gives its journals the same mode
     except OSError as error:
-        raise InputError(f"The store's folder {error.filename} cannot be made: {error.strerror}.") from None
+        raise InputError(f"The store's {error.filename} cannot be made: {error.strerror}.") from None
     engine = sa.create_engine(
         url,
         hide_parameters=True,

@@ -246,8 +246,29 @@ def test_a_body_past_the_limit_is_refused(door, is_chunked):
 
 
 def test_what_cannot_be_stored_is_not_acknowledged(door, monkeypatch):
-    def unreachable():
+    def unreachable(_wait_seconds):
         raise TransientError("The store cannot be used.")
 
     monkeypatch.setattr(door.store, "transaction", unreachable)
     assert (door.post(PLAIN).status_code, door.news) == (503, [])
+
+
+@pytest.mark.parametrize("name", ["DatasourceError", "DatasourceNoData"])
+def test_a_failure_of_grafanas_own_query_is_no_anomaly(door, name):
+    answer = door.post(alertmanager(alert(alertname=name)))
+    assert (answer.status_code, door.stored()) == (202, [])
+    assert name in answer.json()["problems"][0]
+
+
+def test_an_alert_from_the_future_is_listed_as_a_problem(door):
+    answer = door.post([PLAIN, {**PLAIN, "start": (START + timedelta(hours=4)).isoformat()}])
+    (problem,) = answer.json()["problems"]
+    assert problem.startswith("Alert 2: it starts in the future")
+
+
+def test_a_locked_store_refuses_alerts_and_is_not_healthy(door, monkeypatch):
+    for module in ("listen.app", "pipeline.intake"):
+        monkeypatch.setattr(f"markov_rca.{module}.SENDER_WAIT_SECONDS", 0.05)
+    with open_store(str(door.store.engine.url)) as other, other.transaction():
+        assert (door.post(PLAIN).status_code, door.client.get("/health").status_code) == (503, 503)
+    assert (door.post(PLAIN).status_code, door.client.get("/health").status_code) == (202, 200)

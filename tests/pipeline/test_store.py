@@ -51,3 +51,16 @@ def test_odd_names_and_numbers_are_kept_and_are_news_only_once(store_url):
         (kept,) = anomalies_in(connection, scope, Span(at(0), at(3)))
     assert news == [{scope}, set()]
     assert kept == Anomaly(scope, "pay\N{REPLACEMENT CHARACTER}%", at(1), at(2), observed=3)
+
+
+def test_a_new_sqlite_store_is_its_owners_alone(tmp_path):
+    with open_store(f"sqlite:///{tmp_path}/rca.db"):
+        modes = {path.name: path.stat().st_mode & 0o777 for path in tmp_path.iterdir()}
+    assert modes == dict.fromkeys(["rca.db", "rca.db-wal", "rca.db-shm"], 0o600)
+
+
+def test_a_writer_waits_no_longer_than_it_asked_to(store_url):
+    with open_store(store_url) as holder, open_store(store_url) as other, holder.transaction():
+        for store in (other, holder):
+            with pytest.raises(TransientError, match="lock"), store.transaction(wait_seconds=0.05):
+                pass
