@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from markov_rca.analysis.comparison import Comparison
-    from markov_rca.reporting.data import Rank
     from markov_rca.reporting.report import Report
+    from markov_rca.values import Rank
 
 
 def compare(

@@ -16,6 +16,7 @@ ALL_EVENTS = "(all events)"  # the log is silent
 ANY_EVENT = "(any event)"  # users do nothing more after `previous`
 
 Verdict = Literal["cause_found", "no_clear_cause", "insufficient_data"]
+Rank = Literal["evidence", "delta"]
 
 
 class Scope(NamedTuple):

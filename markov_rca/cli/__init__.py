@@ -1,23 +1,19 @@
-"""The `markov-rca` command.
+"""The `markov-rca` command."""
 
-Each module in `commands` has a `register(app)`, and imports the heavy libraries inside its function so
-that `--help` answers at once.
-"""
-
-import importlib
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from markov_rca.cli.commands import analyze, chain, check, demo, detect, load, notify, reports, run, servers
 from markov_rca.errors import MarkovRcaError
 
-_MODULES_UNDER = {
-    "Start here": ["demo"],
-    "On files, with no config": ["analyze", "detect", "chain"],
-    "Set up": ["check", "load", "schema"],
-    "Run": ["run", "serve", "listen", "retrain"],
-    "See the results": ["dashboard", "reports", "notify"],
+_COMMANDS_UNDER: dict[str, list[Any]] = {
+    "Start here": [demo.demo],
+    "On files, with no config": [analyze.analyze, detect.detect, chain.chain],
+    "Set up": [check.check, load.load, reports.schema],
+    "Run": [run.run, run.backfill, servers.serve, servers.listen, run.retrain],
+    "See the results": [servers.dashboard, reports.group, notify.group],
 }
 
 
@@ -29,14 +25,12 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,  # they would print local variables, secrets among them
     )
     app.callback()(_common_options)
-    for heading, modules in _MODULES_UNDER.items():
-        commands, groups = len(app.registered_commands), len(app.registered_groups)
-        for module in modules:
-            importlib.import_module(f"{__name__}.commands.{module}").register(app)
-        for command in app.registered_commands[commands:]:
-            command.rich_help_panel = heading
-        for group in app.registered_groups[groups:]:
-            group.rich_help_panel = heading
+    for heading, commands in _COMMANDS_UNDER.items():
+        for command in commands:
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, rich_help_panel=heading)
+            else:
+                app.command(rich_help_panel=heading)(command)
     return app
 
 

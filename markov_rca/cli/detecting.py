@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from markov_rca.analysis.detecting import find_anomalies
 from markov_rca.analysis.one_off import OneOff
 from markov_rca.api import one_off
-from markov_rca.cli.progress import track
+from markov_rca.cli.output import track
 from markov_rca.errors import InputError
 from markov_rca.reporting.anomalies import anomaly_section, to_csv, to_json
 from markov_rca.reporting.terminal import print_sections

@@ -7,7 +7,7 @@ from typing import Any
 
 from markov_rca.analysis.journeys import Paths, paths_of_sessions, paths_of_steps, read_sessions
 from markov_rca.analysis.one_off import one_off
-from markov_rca.cli.reading import ReadingOptions
+from markov_rca.cli.options import ReadingOptions
 from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
 from markov_rca.sources.files.paths import plain_files

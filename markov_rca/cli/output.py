@@ -1,18 +1,29 @@
-"""Sending reports to the terminal or to a file."""
+"""What commands show: reports in full or a row each, and progress."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
+from rich import box
 from rich.console import Console
+from rich.progress import Progress, ProgressColumn
+from rich.table import Table
+from rich.text import Text
 
 from markov_rca.cli.options import Format
 from markov_rca.errors import InputError
+from markov_rca.reporting.figures import duration
 from markov_rca.reporting.formats import render, render_file
 from markov_rca.reporting.report import Report
 from markov_rca.reporting.terminal import print_reports
+from markov_rca.reporting.text import visible
 
-_FORMAT_OF_SUFFIX = {".json": Format.json, ".md": Format.markdown, ".html": Format.html, ".csv": Format.csv}
+_FORMAT_OF_SUFFIX: dict[str, Format] = {".json": "json", ".md": "markdown", ".html": "html", ".csv": "csv"}
+_PIPED_WIDTH = 1000  # so that a row stays on one line for grep
+T = TypeVar("T")
 
 
 def check_output(output: Path | None, inputs: Sequence[Path | None] = ()) -> None:
@@ -28,13 +39,60 @@ def check_output(output: Path | None, inputs: Sequence[Path | None] = ()) -> Non
 def write_reports(
     reports: Sequence[Report], format: Format | None = None, output: Path | None = None
 ) -> None:
-    format = format or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", Format.table)
+    format = format or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", "table")
     if output is not None:
         try:
-            output.write_bytes(render_file(reports, format.value))
+            output.write_bytes(render_file(reports, format))
         except OSError as error:
             raise InputError(f"Cannot write {output}: {error.strerror}.") from None
-    elif format is Format.table:
+    elif format == "table":
         print_reports(reports, Console())
     else:
-        sys.stdout.buffer.write(render(reports, format.value).encode())
+        sys.stdout.buffer.write(render(reports, format).encode())
+
+
+def print_listing(rows: Sequence[Mapping[str, Any]], zone: ZoneInfo, has_more: bool = False) -> None:
+    """`rows` are of the store's `reports` table."""
+    console = Console()
+    if not rows:
+        console.print("No reports. `markov-rca run` makes them.")
+        return
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
+    table.add_column("Incident", no_wrap=True, min_width=16)
+    for title in (f"Start ({zone.key})", "Length", "Scope", "Status", "Summary"):
+        table.add_column(title, overflow="fold")
+    for row in rows:
+        cells = (
+            row["incident_id"],
+            _local(row["start"], zone),
+            duration(row["end"] - row["start"]),
+            f"{row['client']}/{row['platform']}",
+            "merged" if row["merged_into"] else row["status"],
+            f"Merged into {row['merged_into']}." if row["merged_into"] else row["summary"],
+        )
+        table.add_row(*(Text(visible(cell)) for cell in cells))
+    console.print(table)
+    if has_more:
+        console.print("There are older ones: raise --limit.")
+
+
+def _local(moment: datetime, zone: ZoneInfo) -> str:
+    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M}"
+
+
+def progress_bar(*columns: ProgressColumn) -> Progress:
+    """On standard error, and only for a person at a terminal."""
+    return Progress(
+        *Progress.get_default_columns(),
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        disable=not sys.stderr.isatty(),
+    )
+
+
+def track(items: Iterable[T], description: str, total: float | None = None) -> Iterable[T]:
+    with progress_bar() as bar:
+        yield from bar.track(items, total, description=description)

@@ -3,12 +3,10 @@
 import sys
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import MofNCompleteColumn
 
-from markov_rca.cli.listing import print_listing
 from markov_rca.cli.options import Format
-from markov_rca.cli.output import check_output, write_reports
+from markov_rca.cli.output import check_output, print_listing, progress_bar, write_reports
 from markov_rca.notify.news import Mode
 from markov_rca.pipeline.run import run_pass
 from markov_rca.reporting.figures import counted
@@ -32,10 +30,7 @@ def run_and_show(
     sources = (settings.events, settings.anomalies)
     check_output(output, [config, *(getattr(source, "path", None) for source in sources)])
     first, last = parse_range(since, until, settings.zone)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
+    with progress_bar(MofNCompleteColumn()) as bar:
         task = bar.add_task("Analysing incidents", total=None)
         outcome = run_pass(
             settings,
@@ -45,7 +40,7 @@ def run_and_show(
             again=again,
             on_progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
-    if output or format not in (None, Format.table) or 0 < len(outcome.reports) <= _MOST_IN_FULL:
+    if output or format not in (None, "table") or 0 < len(outcome.reports) <= _MOST_IN_FULL:
         write_reports(outcome.reports, format, output)
     elif outcome.reports:
         print_listing([list_row(report) for report in outcome.reports], settings.zone)

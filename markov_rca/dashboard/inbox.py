@@ -1,28 +1,140 @@
-"""The inbox: totals, the health of the last pass and the list of incidents."""
+"""The inbox: its filters, totals, the health of the last pass and the list of incidents."""
 
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from typing import Any
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 import streamlit as st
 from jinja2 import Template
 from markupsafe import Markup
+from streamlit.delta_generator import DeltaGenerator
 
 from markov_rca.dashboard.context import Context
-from markov_rca.dashboard.entries import Entry, pick_incident
-from markov_rca.dashboard.filters import show_filters
 from markov_rca.dashboard.markup import INBOX_TEMPLATE, show_markup
 from markov_rca.dashboard.widgets import REFRESH, explaining_errors
 from markov_rca.reporting import figures
-from markov_rca.reporting.headline import Fact
+from markov_rca.reporting.headline import EVERYONE, KINDS, VERDICTS, Fact
 from markov_rca.reporting.page import templates
-from markov_rca.store.inbox import Totals, count_incidents, list_incidents, scopes_with_incidents
+from markov_rca.reporting.text import shortened, visible
+from markov_rca.store.inbox import (
+    Filter,
+    Order,
+    Totals,
+    count_incidents,
+    list_incidents,
+    scopes_with_incidents,
+)
 from markov_rca.store.passes import last_pass
+from markov_rca.values import Scope
 
+MARKS = {True: "Confirmed", False: "Marked wrong", None: ""}
+_DAYS = {"Last 24 hours": 1, "Last 7 days": 7, "Last 30 days": 30}
+_ORDERS: dict[str, Order] = {"Open and costly first": "urgent", "Newest first": "newest"}
 _PAGE_SIZE = 50
 _MOST_FAILURES = 20
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    scope: Scope
+    is_open: bool
+    title: str
+    summary: str
+    began: str
+    extent: str
+    cost: str
+    cost_event: str
+    mark: str
+
+    @classmethod
+    def of(cls, row: sa.Row[Any], zone: ZoneInfo) -> Self:
+        """From a row of `store.inbox.list_incidents`."""
+        kind = KINDS[row.cause_kind][0] if row.cause_kind else VERDICTS[row.verdict]
+        title = ": ".join(filter(None, [kind, row.cause_event]))
+        if row.cause_segment not in (None, EVERYONE):
+            title += f", for {row.cause_segment}"
+        length = figures.duration(row.end - row.start) + " so far" * (row.status == "open")
+        return cls(
+            id=row.incident_id,
+            scope=Scope(row.client, row.platform),
+            is_open=row.status == "open",
+            title=title,
+            summary=row.summary,
+            began=figures.moment(row.start, zone),
+            extent=f"{length} · {figures.counted(row.anomaly_count, 'alert')}",
+            cost=figures.signed(row.impact_change) if row.impact_event else figures.NOTHING,
+            cost_event=row.impact_event or "",
+            mark=MARKS[row.is_right],
+        )
+
+
+def pick_incident(entries: list[Entry], current: str | None) -> str | None:
+    """A drop-down, which returns an id only when the reader picks another incident."""
+    names: dict[str, str] = {}
+    for each in entries:
+        name = visible(f"{each.began} · {shortened(each.title, 70)}" + f" · {each.scope}" * (current is None))
+        names[each.id] = f"{name} · {each.id}" if name in names.values() else name
+    ids = list(names)
+    index = ids.index(current) if current in names else None
+    picked = st.selectbox(
+        "Incident",
+        ids,
+        index,
+        names.__getitem__,
+        key=f"incident after {current}",
+        placeholder="Choose one to open",
+    )
+    return None if picked == current else picked
+
+
+@dataclass(frozen=True)
+class Toolbar:
+    filter: Filter
+    order: Order
+    state: str  # changes whenever the reader changes a control
+    incident_slot: DeltaGenerator  # for the drop-down of the incidents that pass the filter
+
+
+def _show_filters(scopes: list[Scope], now: datetime) -> Toolbar:
+    """They keep their values while the reader looks at a report."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        client = _choose("Client", sorted({each.client for each in scopes}), width=180)
+        platforms = {each.platform for each in scopes if client in (None, each.client)}
+        platform = _choose("Platform", sorted(platforms), width=140)
+        incident_slot = st.container()
+        words = st.text_input(
+            "Search",
+            key="Search",
+            placeholder="Event, segment or id",
+            max_chars=200,
+            width=200,
+            persist_state="session",
+        )
+        with st.popover("More filters"):
+            status = _choose("Status", ["open", "resolved"], str.capitalize)
+            verdict = _choose("Verdict", VERDICTS, VERDICTS.__getitem__)
+            period = _choose("Period", _DAYS)
+            order = st.radio("Order", _ORDERS, key="Order", persist_state="session")
+    if out_of_sight := list(filter(None, [status and status.capitalize(), VERDICTS.get(verdict), period])):
+        st.caption(f"Only: {' · '.join(out_of_sight)}")
+    since = now - timedelta(days=_DAYS[period]) if period else None
+    state = repr([client, platform, status, verdict, period, words, order])
+    return Toolbar(
+        Filter(client, platform, status, verdict, since, words), _ORDERS[order], state, incident_slot
+    )
+
+
+def _choose(
+    label: str, options: Iterable[str], name: Callable[[Any], str] = visible, width: int = 240
+) -> Any:
+    return st.selectbox(
+        label, list(options), None, name, key=label, placeholder="All", width=width, persist_state="session"
+    )
 
 
 @st.fragment(run_every=REFRESH)
@@ -31,7 +143,7 @@ def show_inbox(context: Context) -> None:
     now = datetime.now(UTC)
     with context.store.reading() as connection:
         scopes = scopes_with_incidents(connection)
-        toolbar = show_filters(scopes, now)
+        toolbar = _show_filters(scopes, now)
         totals = count_incidents(connection, toolbar.filter)
         listing = st.container()
         offset = _offset(totals.incidents, key=f"page of {toolbar.state}")

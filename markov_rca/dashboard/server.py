@@ -15,7 +15,7 @@ from markov_rca.dashboard import access
 from markov_rca.dashboard.context import Context
 from markov_rca.errors import InputError
 from markov_rca.reporting import palette
-from markov_rca.settings.dashboard import DashboardSettings
+from markov_rca.settings.servers import DashboardSettings
 
 _SCRIPT = Path(__file__).with_name("script.py")
 _LOOPBACK_NAMES = ["localhost", "127.0.0.1", "::1"]

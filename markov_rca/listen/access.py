@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
-from markov_rca.settings.listen import ListenSettings
+from markov_rca.settings.servers import ListenSettings
 
 _GRAFANA_SIGNATURE = "x-grafana-alerting-signature"
 _GRAFANA_TIMESTAMP = "x-grafana-alerting-timestamp"

@@ -12,8 +12,8 @@ from markov_rca.errors import InputError
 from markov_rca.listen.app import build_app
 from markov_rca.listen.worker import Worker
 from markov_rca.notify.dispatcher import Dispatcher
-from markov_rca.settings.listen import ListenSettings
 from markov_rca.settings.root import Settings
+from markov_rca.settings.servers import ListenSettings
 from markov_rca.store.database import open_store
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,9 @@ from pydantic import Field
 from markov_rca.diagnosis.findings import AnomalyRole, Cause, Transition
 from markov_rca.journeys.findings import Journeys
 from markov_rca.records import Record
-from markov_rca.values import Verdict
+from markov_rca.values import Rank, Verdict
 
 TOP_CHANGES = 5
-Rank = Literal["evidence", "delta"]
 
 
 class ReportedAnomaly(AnomalyRole):

@@ -6,10 +6,21 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
 from pytimeparse2 import parse as parse_duration
 
 from markov_rca.errors import InputError
+
+_SECRET_KEYS = ("url", "secret", "token", "routing_key")
 
 
 class ConfigSection(BaseModel):
@@ -81,3 +92,35 @@ def _key(location: tuple[int | str, ...], given: Any) -> str:
         elif part in given or part != given.get("type"):
             key, given = f"{key}.{part}", given.get(part)
     return key.lstrip(".")
+
+
+class SecretSection(ConfigSection):
+    """It may take its secrets from the environment, by `<key>_env: NAME`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_the_environment(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        given = dict(given)
+        for key in filter(cls.model_fields.__contains__, _SECRET_KEYS):
+            if f"{key}_env" in given:
+                if key in given:
+                    raise ValueError(f"give {key} or {key}_env, not both")
+                given[key] = secret_from_env(str(given.pop(f"{key}_env"))).get_secret_value()
+            if isinstance(given.get(key), str):
+                given[key] = given[key].strip()  # a secret read from a file ends in a line break
+        return given
+
+
+def _signing_secret(secret: SecretStr) -> SecretStr:
+    from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
+
+    try:
+        Webhook(secret.get_secret_value())
+    except (ValueError, EmptyWebhookSecretError):
+        raise ValueError("write whsec_ and then base64 text, as from `openssl rand -base64 32`") from None
+    return secret
+
+
+SigningSecret = Annotated[SecretStr, AfterValidator(_signing_secret)]

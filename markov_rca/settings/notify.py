@@ -10,8 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, AliasChoices, BeforeValidator, ByteSize, Field, SecretStr
 
-from markov_rca.settings.base import Duration
-from markov_rca.settings.secrets import SecretSection, SigningSecret
+from markov_rca.settings.base import Duration, SecretSection, SigningSecret
 from markov_rca.values import Verdict
 
 

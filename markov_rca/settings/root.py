@@ -8,12 +8,11 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from markov_rca.settings.analysis import AnalysisSettings
 from markov_rca.settings.base import config_folder
-from markov_rca.settings.dashboard import DashboardSettings
 from markov_rca.settings.detection import DetectionSettings
 from markov_rca.settings.hidden_states import HiddenStateSettings
-from markov_rca.settings.listen import ListenSettings
 from markov_rca.settings.notify import Destinations
 from markov_rca.settings.pipeline import PipelineSettings
+from markov_rca.settings.servers import DashboardSettings, ListenSettings
 from markov_rca.settings.sources import AnomalySettings, EventSettings
 from markov_rca.times import parse_zone
 

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from pydantic import ValidationError
 
 from markov_rca.dashboard.access import is_allowed
-from markov_rca.settings.dashboard import DashboardSettings
+from markov_rca.settings.servers import DashboardSettings
 from markov_rca.store.database import open_store
 from markov_rca.store.reports import save_report
 from tests.support.cli import markov_rca

@@ -1,28 +1,24 @@
 """`markov-rca analyze`: a one-off analysis of files."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from markov_rca.cli.options import FormatOption, OutputOption, TimezoneOption
-from markov_rca.cli.reading import ReadingOptions, with_reading_options
+from markov_rca.cli.options import (
+    FormatOption,
+    OutputOption,
+    ReadingOptions,
+    TimezoneOption,
+    with_reading_options,
+)
 from markov_rca.errors import InputError
-
-
-class Rank(StrEnum):
-    evidence = "evidence"
-    delta = "delta"
+from markov_rca.values import Rank
 
 
 def _time(help_text: str) -> typer.models.OptionInfo:
     return typer.Option(help=help_text, metavar="TIME")
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(analyze)
 
 
 @with_reading_options
@@ -34,9 +30,9 @@ def analyze(
     anomalies: Annotated[Path | None, typer.Option(help="A file of alerts: event, start, end.")] = None,
     timezone: TimezoneOption = "UTC",
     goal: Annotated[list[str] | None, typer.Option(help="An event to count the cost in. Repeatable.")] = None,
-    rank: Annotated[Rank, typer.Option(case_sensitive=False, help="How to order the transitions.")] = (
-        Rank.evidence
-    ),
+    rank: Annotated[
+        Rank, typer.Option(case_sensitive=False, help="How to order the transitions.")
+    ] = "evidence",
     format: FormatOption = None,
     output: OutputOption = None,
     client: Annotated[str | None, typer.Option(help="Only this client.")] = None,
@@ -56,8 +52,7 @@ def analyze(
     """
     from markov_rca.analysis import run
     from markov_rca.analysis.one_off import one_off
-    from markov_rca.cli.output import check_output, write_reports
-    from markov_rca.cli.progress import track
+    from markov_rca.cli.output import check_output, track, write_reports
 
     check_output(output, inputs=[*files, anomalies])
     with one_off(
@@ -68,7 +63,7 @@ def analyze(
         timezone=timezone,
         now=now,
         goals=goal,
-        rank=rank.value,
+        rank=rank,
         session_gap=session_gap,
         holidays=holiday,
         baseline_start=baseline_start,

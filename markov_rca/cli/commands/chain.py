@@ -1,22 +1,15 @@
 """`markov-rca chain`: the questions about whole journeys, on files."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from markov_rca.cli.options import TimezoneOption
-from markov_rca.cli.reading import ReadingOptions, with_reading_options
+from markov_rca.cli.options import ReadingOptions, TableOrJsonOption, TimezoneOption, with_reading_options
 from markov_rca.errors import InputError
 
 _LOGS = "Event logs"
-
-
-class Format(StrEnum):
-    table = "table"
-    json = "json"
 
 
 def _states(help_text: str, *flags: str) -> typer.models.OptionInfo:
@@ -25,10 +18,6 @@ def _states(help_text: str, *flags: str) -> typer.models.OptionInfo:
 
 def _of_logs(help_text: str, metavar: str) -> typer.models.OptionInfo:
     return typer.Option(help=help_text, metavar=metavar, rich_help_panel=_LOGS)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(chain)
 
 
 @with_reading_options
@@ -52,7 +41,7 @@ def chain(
     after: Annotated[list[str] | None, _states("Predict the next state. Repeat it for a history.")] = None,
     as_given: Annotated[bool, typer.Option("--as-given", help="Add no (exit) to a table of steps.")] = False,
     top: Annotated[int, typer.Option(min=1, help="How many of the commonest steps to show.")] = 15,
-    format: Annotated[Format, typer.Option("--format", "-f", case_sensitive=False)] = Format.table,
+    format: TableOrJsonOption = "table",
     start: Annotated[str | None, _of_logs("Only sessions that begin from this time.", "TIME")] = None,
     end: Annotated[str | None, _of_logs("Only sessions that begin before this time.", "TIME")] = None,
     client: Annotated[str | None, _of_logs("Only this client.", "NAME")] = None,
@@ -82,7 +71,7 @@ def chain(
         "notes": paths.notes,
     }
     overview = explorer.overview(top).model_copy(update=extras)
-    if format is Format.json:
+    if format == "json":
         sys.stdout.buffer.write(overview.model_dump_json(indent=2).encode() + b"\n")
     else:
         from markov_rca.reporting.chain import sections

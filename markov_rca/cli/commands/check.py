@@ -14,10 +14,6 @@ if TYPE_CHECKING:
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(check)
-
-
 def check(config: ConfigOption) -> None:
     """Test the config, both connections, the field names, the stored types and the index. Writes nothing."""
     from markov_rca.settings.loading import load_settings

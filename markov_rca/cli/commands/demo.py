@@ -8,11 +8,7 @@ from typing import Annotated
 
 import typer
 
-from markov_rca.cli.options import Format, FormatOption, OutputOption
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(demo)
+from markov_rca.cli.options import FormatOption, OutputOption
 
 
 def demo(
@@ -34,7 +30,7 @@ def demo(
     outcome = run_pass(load_settings(config), since=EPOCH, mode="quiet", again=True)
     outcome.raise_for_failures()
     reports = sorted(outcome.reports, key=lambda report: -len(report.incident.anomalies))
-    is_on_screen = output is None and format in (None, Format.table)
+    is_on_screen = output is None and format in (None, "table")
     write_reports(reports[:1] if is_on_screen else reports, format, output)
     typer.echo(_next_steps(config, len(reports)), err=not is_on_screen)
 

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from markov_rca.cli.options import OutputOption
-from markov_rca.cli.reading import ReadingOptions, with_reading_options
+from markov_rca.cli.options import OutputOption, ReadingOptions, with_reading_options
 from markov_rca.errors import InputError
 
 _FILES, _CONFIG = "With files (a config has its own)", "With a config"
@@ -25,10 +24,6 @@ def _text(help_text: str, metavar: str, *flags: str, panel: str | None = None) -
 
 def _flag(name: str, help_text: str) -> typer.models.OptionInfo:
     return typer.Option(name, help=help_text, rich_help_panel=_CONFIG)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(detect)
 
 
 @with_reading_options

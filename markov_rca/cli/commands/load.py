@@ -6,18 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from markov_rca.cli.options import ConfigOption
-from markov_rca.cli.reading import ReadingOptions, with_reading_options
+from markov_rca.cli.options import ConfigOption, ReadingOptions, with_reading_options
 from markov_rca.errors import InputError
 
 if TYPE_CHECKING:
     from markov_rca.settings.sources import MongoEvents
     from markov_rca.sources.tables import TableSource
     from markov_rca.values import Anomaly, Scope
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(load)
 
 
 @with_reading_options
@@ -72,7 +67,7 @@ def _in_scope(alert: "Anomaly", scope: "Scope") -> "Anomaly":
 def _load_events(source: "TableSource", settings: "MongoEvents") -> None:
     from collections import Counter
 
-    from markov_rca.cli.progress import track
+    from markov_rca.cli.output import track
     from markov_rca.sources.mongodb.loading import BATCH_DOCUMENTS, loaded_batches
 
     rows = sum(table.height for table in source.tables)

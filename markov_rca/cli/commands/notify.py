@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from markov_rca.cli.options import ConfigOption
+from markov_rca.cli.options import ConfigOption, TableOrJsonOption
 from markov_rca.errors import InputError, MarkovRcaError
 
 if TYPE_CHECKING:
@@ -19,27 +18,19 @@ if TYPE_CHECKING:
 ToOption = Annotated[str | None, typer.Option("--to", help="Only the destination with this name.")]
 _LISTED = ("id", "found_at", "destination", "incident_id", "type", "state", "attempts", "error")
 
-
-class ListFormat(StrEnum):
-    table = "table"
-    json = "json"
-
-
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(help="List and resend messages, and test destinations.", no_args_is_help=True)
-    group.command("list")(list_messages)
-    group.command()(resend)
-    group.command()(test)
-    app.add_typer(group, name="notify")
+group = typer.Typer(
+    name="notify", help="List and resend messages, and test destinations.", no_args_is_help=True
+)
 
 
+@group.command("list")
 def list_messages(
     config: ConfigOption,
     everything: Annotated[bool, typer.Option("--all", help="Delivered messages too.")] = False,
     to: ToOption = None,
     incident: Annotated[str | None, typer.Option(help="Only the messages about this incident id.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="At most this many, newest first.")] = 100,
-    format: Annotated[ListFormat, typer.Option("--format", "-f", case_sensitive=False)] = ListFormat.table,
+    format: TableOrJsonOption = "table",
 ) -> None:
     """List the messages that have failed or still wait."""
     from markov_rca.settings.loading import load_settings
@@ -52,7 +43,7 @@ def list_messages(
         rows = outbox.list_messages(connection, states, limit, destination=to, incident_id=incident)
     if to and not rows:
         _chosen(settings, to)
-    if format is ListFormat.json:
+    if format == "json":
         listed = [{name: getattr(row, name) for name in _LISTED} for row in rows]
         print(json.dumps(listed, indent=2, default=lambda moment: moment.isoformat()))
     elif rows:
@@ -61,6 +52,7 @@ def list_messages(
         print("No messages." if everything else "No message has failed or is waiting.")
 
 
+@group.command()
 def resend(
     config: ConfigOption,
     ids: Annotated[list[str] | None, typer.Argument(help="By default, all that failed or wait.")] = None,
@@ -80,6 +72,7 @@ def resend(
         raise MarkovRcaError(" ".join(delivery.problems))
 
 
+@group.command()
 def test(config: ConfigOption, to: ToOption = None) -> None:
     """Send each destination a test message."""
     from concurrent.futures import ThreadPoolExecutor

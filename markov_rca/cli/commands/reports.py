@@ -1,37 +1,25 @@
-from enum import StrEnum
-from typing import Annotated
+"""`markov-rca reports list` and `show`, and `schema`."""
+
+from typing import Annotated, Literal
 
 import typer
 
-from markov_rca.cli.commands.run import SinceOption, UntilOption
-from markov_rca.cli.options import ConfigOption, Format, FormatOption, OutputOption
+from markov_rca.cli.options import ConfigOption, FormatOption, OutputOption, SinceOption, UntilOption
+from markov_rca.values import Verdict
 
 _TABLE_ROWS = 50
 
-
-class Status(StrEnum):
-    open = "open"
-    resolved = "resolved"
+group = typer.Typer(name="reports", help="List and show the stored reports.", no_args_is_help=True)
 
 
-class Verdict(StrEnum):
-    cause_found = "cause_found"
-    no_clear_cause = "no_clear_cause"
-    insufficient_data = "insufficient_data"
-
-
-def register(app: typer.Typer) -> None:
-    reports = typer.Typer(help="List and show the stored reports.", no_args_is_help=True)
-    reports.command("list")(list_reports)
-    reports.command("show")(show_report)
-    app.add_typer(reports, name="reports")
-
-
+@group.command("list")
 def list_reports(
     config: ConfigOption,
     client: Annotated[str | None, typer.Option(help="Only this client's.")] = None,
     platform: Annotated[str | None, typer.Option(help="Only this platform's.")] = None,
-    status: Annotated[Status | None, typer.Option(help="Only open, or only resolved, incidents.")] = None,
+    status: Annotated[
+        Literal["open", "resolved"] | None, typer.Option(help="Only open, or only resolved, incidents.")
+    ] = None,
     verdict: Annotated[Verdict | None, typer.Option(help="Only reports with this verdict.")] = None,
     since: SinceOption = None,
     until: UntilOption = None,
@@ -43,8 +31,7 @@ def list_reports(
     output: OutputOption = None,
 ) -> None:
     """A line for each incident, newest first. With --format or --output, the whole reports."""
-    from markov_rca.cli.listing import print_listing
-    from markov_rca.cli.output import check_output, write_reports
+    from markov_rca.cli.output import check_output, print_listing, write_reports
     from markov_rca.settings.loading import load_settings
     from markov_rca.store import reports
     from markov_rca.store.database import open_store
@@ -52,7 +39,7 @@ def list_reports(
 
     settings = load_settings(config)
     check_output(output, [config])
-    is_on_screen = output is None and format in (None, Format.table)
+    is_on_screen = output is None and format in (None, "table")
     limit = limit or (_TABLE_ROWS if is_on_screen else None)
     with open_store(settings.store) as store, store.reading() as connection:
         rows = reports.list_reports(
@@ -61,17 +48,19 @@ def list_reports(
             limit and limit + 1,
             client=client,
             platform=platform,
-            status=status and status.value,
-            verdict=verdict and verdict.value,
+            status=status,
+            verdict=verdict,
         )
         if is_on_screen:
             shown = [row._asdict() for row in rows[:limit]]
             print_listing(shown, settings.zone, has_more=len(rows) > len(shown))
         else:
-            found = (reports.load_report(connection, row.incident_id) for row in rows[:limit])
-            write_reports([report for report in found if report], format, output)
+            write_reports(
+                reports.load_reports(connection, [row.incident_id for row in rows[:limit]]), format, output
+            )
 
 
+@group.command("show")
 def show_report(
     incident: Annotated[str, typer.Argument(help="The incident's id, or its first characters.")],
     config: ConfigOption,
@@ -90,3 +79,14 @@ def show_report(
     write_reports([report], format, output)
     if survivor := report.incident.merged_into:
         typer.echo(f"This incident has merged into {survivor}, whose report is the current one.", err=True)
+
+
+def schema(
+    webhook: Annotated[bool, typer.Option("--webhook", help="Of a webhook's whole body instead.")] = False,
+) -> None:
+    """Print the JSON Schema of a report."""
+    from markov_rca.notify.message import Message
+    from markov_rca.records import schema_of
+    from markov_rca.reporting.report import Report
+
+    print(schema_of(Message if webhook else Report))

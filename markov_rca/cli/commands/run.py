@@ -1,20 +1,10 @@
+"""`markov-rca run`, `backfill` and `retrain`: one round of the pipeline's work."""
+
 from typing import Annotated
 
 import typer
 
-from markov_rca.cli.options import ConfigOption, FormatOption, OutputOption
-
-SinceOption = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Only incidents that reach past this time.")
-]
-UntilOption = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Only incidents that began before this time.")
-]
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(run)
-    app.command()(backfill)
+from markov_rca.cli.options import ConfigOption, FormatOption, OutputOption, SinceOption, UntilOption
 
 
 def run(
@@ -48,3 +38,15 @@ def backfill(
     from markov_rca.cli.passes import run_and_show
 
     run_and_show(config, since, until, format, output, "history" if notify else "quiet", again)
+
+
+def retrain(
+    config: ConfigOption,
+    again: Annotated[bool, typer.Option("--again", help="Also replace models that still fit.")] = False,
+) -> None:
+    """Learn the kinds of visit of each scope whose model is missing, old or stale."""
+    from markov_rca.pipeline import retrain as retraining
+    from markov_rca.reporting.text import visible
+    from markov_rca.settings.loading import load_settings
+
+    retraining.retrain(load_settings(config), lambda scope, news: print(visible(f"{scope}: {news}")), again)

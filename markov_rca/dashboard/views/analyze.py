@@ -1,33 +1,42 @@
 """Ad-hoc analysis of any window, in the configured events or in an uploaded file. Nothing is stored."""
 
+import re
+import shutil
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from zoneinfo import ZoneInfo
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from markov_rca.analysis.request import Request
 from markov_rca.analysis.run import analyze
 from markov_rca.columns import ATTRIBUTE_PREFIX
 from markov_rca.dashboard.context import Context
 from markov_rca.dashboard.report_view import offer_downloads, show_report
-from markov_rca.dashboard.uploads import uploaded_events
 from markov_rca.dashboard.widgets import pick_scope, pick_span, pick_time
 from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
 from markov_rca.reporting.figures import stretch
 from markov_rca.reporting.text import visible
 from markov_rca.sources.base import EventSource
+from markov_rca.sources.opening import open_files
 from markov_rca.store.requests import with_history
 from markov_rca.values import Scope, Span
 
 _CONFIGURED, _UPLOADED = "Configured events", "Upload a file"
 _SUGGESTED_LENGTH = timedelta(hours=6)
 _MOST_VALUES = 50
+_DAY_FIRST = {"As the file shows": None, "Day first": True, "Month first": False}
 
 
 def show(context: Context) -> None:
     top = st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center")
     origin = top.radio("Events", [_CONFIGURED, _UPLOADED], horizontal=True, label_visibility="collapsed")
-    events = (_CONFIGURED, context.events) if origin == _CONFIGURED else uploaded_events(context.zone)
+    events = (_CONFIGURED, context.events) if origin == _CONFIGURED else _uploaded_events(context.zone)
     if events is None:
         st.info("Upload a log that covers the window and the same hours a week earlier.")
         return
@@ -106,3 +115,52 @@ def _segments(_source: EventSource, name: str, scope: Scope, span: Span) -> list
         if column.name.startswith(ATTRIBUTE_PREFIX)
         for value in column.drop_nulls().value_counts(sort=True)[:_MOST_VALUES, 0]
     ]
+
+
+@dataclass(frozen=True)
+class _Upload:
+    source: EventSource
+    folder: TemporaryDirectory[str]
+
+
+def _uploaded_events(zone: ZoneInfo) -> tuple[str, EventSource] | None:
+    """A name that changes with the events, and the events. Only this reader sees them, during this visit."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        files = st.file_uploader(
+            "Events, with a user, an event and a time in each row: CSV, JSON, Parquet or xlsx",
+            accept_multiple_files=True,
+        )
+        with st.popover("Columns and dates"):
+            options: dict[str, Any] = {
+                f"{role}_column": st.text_input(f"{role.capitalize()} column", placeholder="Found by name")
+                or None
+                for role in ("user", "event", "time")
+            }
+            options["day_first"] = _DAY_FIRST[st.radio("Dates such as 03/04/2026", list(_DAY_FIRST))]
+
+    if not files:
+        return None
+    name = f"{[file.file_id for file in files]} {options}"
+    return name, _opened(name, files, zone, options).source
+
+
+def _discard(upload: _Upload) -> None:
+    upload.source.close()
+    upload.folder.cleanup()
+
+
+# Streamlit leaves an argument that begins with an underscore out of the cache's key; `name` stands for them.
+@st.cache_resource(scope="session", max_entries=1, on_release=_discard, show_spinner=False)
+def _opened(name: str, _files: list[UploadedFile], _zone: ZoneInfo, _options: dict[str, Any]) -> _Upload:
+    folder = TemporaryDirectory(prefix="markov-rca-")
+    paths = [_save(file, Path(folder.name, str(number))) for number, file in enumerate(_files)]
+    return _Upload(open_files(paths, _zone, **_options), folder)
+
+
+def _save(file: UploadedFile, folder: Path) -> Path:
+    folder.mkdir()
+    path = folder / (re.sub(r"[^\w.-]", "_", file.name)[-60:].lstrip("._") or "events")
+    file.seek(0)
+    with path.open("wb") as copy:
+        shutil.copyfileobj(file, copy)
+    return path

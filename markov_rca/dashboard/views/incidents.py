@@ -1,21 +1,25 @@
 """The inbox or, where the URL has `?incident=ID`, that incident's report."""
 
+from datetime import UTC, datetime
+
 import streamlit as st
 
+from markov_rca.dashboard import access
 from markov_rca.dashboard.context import Context
-from markov_rca.dashboard.entries import Entry, pick_incident
-from markov_rca.dashboard.inbox import show_inbox
-from markov_rca.dashboard.marking import offer_marking
+from markov_rca.dashboard.inbox import MARKS, Entry, pick_incident, show_inbox
 from markov_rca.dashboard.report_view import offer_downloads, show_report
 from markov_rca.dashboard.widgets import REFRESH, explaining_errors
 from markov_rca.reporting.data import ReportedIncident
+from markov_rca.reporting.figures import moment
 from markov_rca.reporting.report import Report
 from markov_rca.reporting.text import markdown_text, visible
+from markov_rca.store.feedback import LONGEST_NOTE, add_mark, is_about, marks_of
 from markov_rca.store.inbox import Filter, list_incidents, scopes_with_incidents
 from markov_rca.store.reports import find_report, load_report
 from markov_rca.values import Scope, Span
 
 _MOST_LISTED = 200
+_MARK_WIDTH = 380
 
 
 def show(context: Context) -> None:
@@ -37,7 +41,7 @@ def _show_incident(context: Context, incident_id: str) -> None:
     st.session_state["span"] = Span(incident.start, incident.end)
     with toolbar:
         _offer_other_incidents(context, incident)
-        offer_marking(context, report)
+        _offer_marking(context, report)
         offer_downloads(report)
     if incident.merged_into:
         st.button(
@@ -88,3 +92,31 @@ def _offer_other_incidents(context: Context, incident: ReportedIncident) -> None
     if picked:
         st.query_params["incident"] = picked
         st.rerun()
+
+
+def _offer_marking(context: Context, report: Report) -> None:
+    with context.store.reading() as connection:
+        marks = marks_of(connection, report.incident.id)
+    note_key = f"note on {report.incident.id}"
+
+    # It holds the report that was on screen, even if a pass has replaced that by the time of the click.
+    @explaining_errors()
+    def save(is_right: bool) -> None:
+        note = st.session_state[note_key]
+        with context.store.transaction() as connection:
+            add_mark(connection, report, is_right, note, access.account(), datetime.now(UTC))
+        st.session_state[note_key] = ""
+
+    label = MARKS[marks[0].is_right] if marks and is_about(marks[0], report) else "Right or wrong?"
+    with st.popover(label):
+        with st.form("mark", border=False, width=_MARK_WIDTH):
+            st.text_area("Note", key=note_key, placeholder="What really happened?", max_chars=LONGEST_NOTE)
+            with st.container(horizontal=True):
+                st.form_submit_button("Diagnosis is right", on_click=save, args=[True], width="stretch")
+                st.form_submit_button("Diagnosis is wrong", on_click=save, args=[False], width="stretch")
+        for mark in marks:
+            author = f" by {mark.author}" if mark.author else ""
+            lines = [f"{MARKS[mark.is_right]}{author}, {moment(mark.marked_at, context.zone)}", mark.note]
+            if not is_about(mark, report):
+                lines.append(f"It then said: {mark.summary}")
+            st.text("\n".join(filter(None, lines)), width=_MARK_WIDTH)
