@@ -22,10 +22,16 @@ class Incident:
     is_open: bool
     absorbed: tuple[str, ...] = ()  # the ids of known incidents that have merged into this one
 
+    @property
+    def is_detected(self) -> bool:
+        """Nothing but our own detection has raised it."""
+        return all(each.is_detected for each in self.anomalies)
+
 
 def anomaly_id(anomaly: Anomaly) -> str:
     """The same for every delivery of one alert, whatever it says of the end."""
     identity = [*anomaly.scope, anomaly.event, anomaly.start.astimezone(UTC).isoformat()]
+    identity += [anomaly.previous] if anomaly.previous else []
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
 
 

@@ -97,6 +97,7 @@ def _as_stored(anomaly: Anomaly) -> Anomaly:
         anomaly,
         scope=Scope(*map(storable_text, anomaly.scope)),
         event=storable_text(anomaly.event),
+        previous=anomaly.previous and storable_text(anomaly.previous),
         expected=finite(anomaly.expected),
         observed=finite(anomaly.observed),
     )

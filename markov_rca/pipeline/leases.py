@@ -137,9 +137,11 @@ class Leases:
             last = load_report(connection, absorbed)
             if last and last.incident.merged_into != survivor:
                 changes.append((last, _with_incident(last, status="resolved", merged_into=survivor)))
+        is_borne_out = not due.incident.is_detected or report.verdict == "cause_found"
+        mode = self._options.mode if is_borne_out else "quiet"
         for previous, latest in changes:
             save_report(connection, latest, due.now)
-            announce(connection, self._settings, previous, latest, due.now, self._options.mode)
+            announce(connection, self._settings, previous, latest, due.now, mode)
         return [latest for _, latest in changes]
 
     def _set_leases(self, is_held: bool) -> None:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from math import log
 
 from markov_rca.incidents import CLOCK_SKEW, Incident, incident_of
 from markov_rca.notify.news import HISTORY_AFTER, Mode
@@ -15,6 +16,7 @@ from markov_rca.values import EPOCH, Scope, Span
 
 # Looking for late events costs a query for each incident, so in a large fleet they take turns.
 MOST_RECHECKS = 24
+_GROWTH = 1.25  # of a detected incident's window, from one analysis to the next
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,11 @@ class DueIncident:
             (each.event, each.start, each.end_as_of(self.now), each.direction)
             for each in self.incident.anomalies
         ]
-        described = repr((anomalies, self.incident.span, self.incident.is_open, self.is_live))
+        span: object = self.incident.span
+        if self.incident.is_detected and self.incident.is_open:
+            # Whatever else breaks raises an anomaly, so a few more minutes of the same can wait.
+            span = int(log(self.incident.span.length / timedelta(minutes=1) + 1, _GROWTH))
+        described = repr((anomalies, span, self.incident.is_open, self.is_live))
         return hashlib.sha256(described.encode()).hexdigest()[:32]
 
     @property
@@ -91,6 +97,7 @@ def plan(
     due = [each for each in due if scopes is None or each.incident.scope in scopes]
     if options.again or not options.is_regular:
         return due
+    due = [each for each in due if each.has_changed or not (each.incident.is_detected and each.is_live)]
     rechecks = [each for each in due if not each.has_changed and not each.row.failing_since]
     rechecks.sort(key=lambda each: each.row.checked_at or EPOCH)
     not_this_time = {each.incident.id for each in rechecks[MOST_RECHECKS:]}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 from markov_rca.store.schema import anomalies, incidents
 from markov_rca.values import Anomaly, Scope, Span
 
-_DETAILS = ("event", "start", "end", "confirmed_at", "direction", "expected", "observed")
+_DETAILS = [each.name for each in fields(Anomaly) if each.name != "scope"]
 
 
 def anomalies_in(connection: sa.Connection, scope: Scope, span: Span) -> list[Anomaly]:

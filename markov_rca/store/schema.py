@@ -58,6 +58,9 @@ anomalies = sa.Table(
     sa.Column("direction", sa.String(8)),
     sa.Column("expected", sa.Double),
     sa.Column("observed", sa.Double),
+    sa.Column("previous", UserText),
+    sa.Column("segment", sa.JSON),
+    sa.Column("is_detected", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index(None, "client", "platform", "start"),
 )
 
