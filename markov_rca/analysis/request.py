@@ -29,6 +29,7 @@ class Request:
     known_anomalies: Sequence[Anomaly] = ()  # all of the scope's, to vet baselines and the lead-up
     holidays: Sequence[date] = ()
     now: datetime | None = None
+    is_complete: bool = False  # every event before `now` is known to have arrived
     incident_id: str | None = None
     baseline_start: datetime | None = None  # a baseline chosen by hand
     segment: Mapping[str, str] | None = None  # look only at events with these attribute values

@@ -6,7 +6,9 @@ import sqlalchemy as sa
 
 from markov_rca.analysis.request import Request
 from markov_rca.incidents import Incident
+from markov_rca.settings.root import Settings
 from markov_rca.store.anomalies import anomalies_in
+from markov_rca.store.monitors import complete_until
 from markov_rca.store.visit_models import load_visit_model
 
 
@@ -14,3 +16,9 @@ def with_history(connection: sa.Connection, request: Request, incident: Incident
     """The request with its scope's anomalies and visit model."""
     request = request.with_anomalies(anomalies_in(connection, request.scope, request.reach), incident)
     return replace(request, visit_model=load_visit_model(connection, request.scope))
+
+
+def as_arrived(connection: sa.Connection, settings: Settings, request: Request) -> Request:
+    """The request as of the time up to which its scope's events are all there, if that is known."""
+    until = complete_until(connection, settings, request.scope, request.clock)
+    return replace(request, now=until, is_complete=True) if until else request
