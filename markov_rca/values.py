@@ -16,6 +16,8 @@ ALL_EVENTS = "(all events)"  # the log is silent
 ANY_EVENT = "(any event)"  # users do nothing more after `previous`
 
 Verdict = Literal["cause_found", "no_clear_cause", "insufficient_data"]
+Severity = Literal["info", "warning", "critical"]
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 Rank = Literal["evidence", "delta"]
 
 

@@ -16,6 +16,11 @@ class Bullets:
 
 
 @dataclass(frozen=True)
+class Links:
+    links: list[tuple[str, str | None]]  # each text, and the web address that it leads to
+
+
+@dataclass(frozen=True)
 class Table:
     columns: list[str]
     rows: list[list[str]]
@@ -33,7 +38,7 @@ class Chart:
     title: str = ""
 
 
-Block = Paragraph | Bullets | Table | Chart
+Block = Paragraph | Bullets | Links | Table | Chart
 
 
 @dataclass(frozen=True)

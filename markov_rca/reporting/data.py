@@ -4,12 +4,14 @@ from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from markov_rca.diagnosis.findings import AnomalyRole, Cause, Transition
 from markov_rca.journeys.findings import Journeys
 from markov_rca.records import Record
-from markov_rca.values import Rank, Verdict
+from markov_rca.reporting.context import ChangeEvent, EarlierIncident, Link, Mute, Recovery, Shared
+from markov_rca.reporting.severity import severity_of
+from markov_rca.values import Rank, Severity, Verdict
 
 TOP_CHANGES = 5
 
@@ -29,6 +31,10 @@ class ReportedIncident(Record):
     status: Literal["open", "resolved"] = "resolved"
     merged_into: str | None = None
     anomalies: list[ReportedAnomaly] = []
+    recovery: Recovery | None = Field(None, description="What the events show of the fault's end.")
+    recovered_at: datetime | None = None
+    shared_id: str | None = Field(None, description="The shared incident, if other scopes have this fault.")
+    mute: Mute | None = Field(None, description="Why nobody is told of it.")
 
     @property
     def anomalies_by_role(self) -> list[ReportedAnomaly]:
@@ -83,6 +89,17 @@ class ReportData(Record):
     transitions: list[Transition] = Field(
         [], description="Every cell of both matrices that is not zero, ranked."
     )
+    change_events: list[ChangeEvent] = Field([], description="Those just before the onset, nearest first.")
+    earlier_incidents: list[EarlierIncident] = Field([], description="With the same fault, newest first.")
+    examples: list[Link] = Field([], description="To a few of the sessions or users that were hit.")
+    shared: Shared | None = Field(None, description="Only in the report of a shared incident.")
+
+    @computed_field(description="From the harm that was measured.")  # type: ignore[prop-decorator]
+    @property
+    def severity(self) -> Severity:
+        if self.shared:
+            return self.shared.severity
+        return severity_of(self.named_causes)
 
     @property
     def zone(self) -> ZoneInfo:
@@ -92,6 +109,13 @@ class ReportData(Record):
     def cause(self) -> Cause | None:
         """The cause that the verdict names. Under other verdicts, `causes` holds only candidates."""
         return self.causes[0] if self.verdict == "cause_found" and self.causes else None
+
+    @property
+    def named_causes(self) -> list[Cause]:
+        """The causes that the report stands by, without the candidates and the old changes."""
+        if self.verdict != "cause_found":
+            return [each for each in self.causes[:1] if each.kind == "data_gap" and each.is_solid]
+        return self.causes[:1] + [each for each in self.causes[1:] if each.is_solid and not each.preexisting]
 
     @property
     def rises(self) -> list[Transition]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from markov_rca.diagnosis.findings import Cause, Impact, Kind
-from markov_rca.reporting import figures
+from markov_rca.reporting import figures, status
 from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.text import path_text
 from markov_rca.values import DEFAULT_SCOPE, Scope, Verdict
@@ -56,7 +56,7 @@ class Headline:
 def headline(report: ReportData) -> Headline:
     incident = report.incident
     scope = Scope(incident.client, incident.platform)
-    flags = {"Still open": incident.status == "open", "Provisional": report.provisional}
+    flags = dict.fromkeys(status.flags(report), True) | {"Provisional": report.provisional}
     flags[f"Only {_attributes(report.filter)}"] = bool(report.filter)
     return Headline(
         incident_id=incident.id,
@@ -166,9 +166,7 @@ def _cost(report: ReportData) -> Fact:
 
 
 def _warnings(report: ReportData) -> list[str]:
-    warnings = []
-    if report.incident.merged_into:
-        warnings.append(f"This incident was merged into {report.incident.merged_into}.")
+    warnings = status.notes(report)
     if report.baseline and not report.baseline.is_fit:
         warnings.append(f"The comparison may mislead. {report.baseline.reason}")
     return warnings

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from urllib.parse import quote
 
 from markov_rca.reporting import sections
-from markov_rca.reporting.blocks import Block, Bullets, Chart, Paragraph, Table
+from markov_rca.reporting.blocks import Block, Bullets, Chart, Links, Paragraph, Table
 from markov_rca.reporting.charts.sparkline import sparklines
 from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.headline import headline
@@ -38,6 +39,13 @@ def _block(block: Block) -> str:
             return markdown_text(text)
         case Bullets(items):
             return "\n".join(f"- {markdown_text(item)}" for item in items)
+        case Links(links):
+            return "\n".join(
+                f"- [{markdown_text(text)}]({quote(url, safe=':/?#&=%+,;@')})"
+                if url
+                else f"- {markdown_text(text)}"
+                for text, url in links
+            )
         case Table(columns, rows, text_columns):
             rule = ["---" if index < text_columns else "---:" for index in range(len(columns))]
             lines = [[markdown_text(cell) for cell in row] for row in (columns, *rows)]

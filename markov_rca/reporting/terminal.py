@@ -12,7 +12,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from markov_rca.reporting import palette, sections
-from markov_rca.reporting.blocks import Block, Bullets, Chart, Paragraph, Section, Table
+from markov_rca.reporting.blocks import Block, Bullets, Chart, Links, Paragraph, Section, Table
 from markov_rca.reporting.charts.sparkline import sparklines
 from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.headline import Headline, headline
@@ -124,6 +124,8 @@ def _block(block: Block, width: int) -> RenderableType:
             for item in items:
                 bullets.add_row("-", _text(item))
             return bullets
+        case Links(links):
+            return _block(Bullets([f"{text} {url or ''}" for text, url in links]), width)
         case Table():
             return _table(block, width)
         case Chart(drawing=drawing, twin=twin):

@@ -8,12 +8,14 @@ from markov_rca.reporting.charts.timeline import timeline
 from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.sections.cause import alerts, breakdown, evidence, impact, other_causes, paths
 from markov_rca.reporting.sections.comparison import baseline, quality, ranked
+from markov_rca.reporting.sections.context import earlier, examples, not_hit, scopes_hit, what_changed
 from markov_rca.reporting.sections.journeys import journeys, visit_kinds
 
 # In groups, whose sections stand side by side where there is room.
 _IN_FULL = (
+    (scopes_hit, not_hit),
     (timeline, journey),
-    (impact, alerts, evidence, breakdown, paths, other_causes),
+    (impact, alerts, what_changed, evidence, breakdown, paths, examples, other_causes, earlier),
     (falls, rises),
     (heatmaps,),
     (journeys, visit_kinds, baseline, quality),
@@ -22,7 +24,10 @@ _IN_FULL = (
 
 def in_short(report: ReportData) -> list[Section]:
     who = [breakdown] if report.cause and report.cause.segment else []
-    writers = (timeline, impact, alerts, *who, paths, other_causes, falls, rises, journeys, baseline, quality)
+    writers = (
+        *(scopes_hit, not_hit, timeline, impact, alerts, what_changed, *who, paths, examples, other_causes),
+        *(earlier, falls, rises, journeys, baseline, quality),
+    )
     return [section for write in writers if (section := write(report))]
 
 

@@ -1,0 +1,36 @@
+"""Where an incident stands, in words: its severity, its recovery and its mute."""
+
+from markov_rca.reporting import figures
+from markov_rca.reporting.data import ReportData
+
+
+def flags(report: ReportData) -> list[str]:
+    incident = report.incident
+    states = {"Still open": incident.status == "open", "Muted": bool(incident.mute)}
+    return [report.severity.capitalize(), *(flag for flag, applies in states.items() if applies)]
+
+
+def notes(report: ReportData) -> list[str]:
+    incident, mute = report.incident, report.incident.mute
+    if incident.merged_into:
+        return [f"This incident was merged into {incident.merged_into}."]
+    lines = [
+        recovery(report) if incident.recovery != "recovered" else "",
+        f"Other scopes have the same fault: see {incident.shared_id}." * bool(incident.shared_id),
+        mute and f"Muted until {figures.moment(mute.until, report.zone)}: {figures.sentence(mute.reason)}",
+    ]
+    return [line for line in lines if line]
+
+
+def recovery(report: ReportData) -> str:
+    """A sentence, or nothing if the incident's status says it all."""
+    incident = report.incident
+    if incident.recovered_at:
+        return f"The events show recovery at {figures.moment(incident.recovered_at, report.zone)}."
+    lasted = figures.duration(incident.end - incident.start)
+    return {
+        "pending": "No alert is firing, but the events do not show recovery yet.",
+        "ongoing": "No alert is firing, but the fault goes on.",
+        "accepted": f"It has not recovered. After {lasted}, it is accepted as the new normal.",
+        "unknown": "The events cannot show whether it has recovered.",
+    }.get(incident.recovery or "", "")
