@@ -9,6 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import markov_rca
+from benchmarks.accuracy.audit import audit
 from benchmarks.accuracy.cases import CaseName, build
 from benchmarks.accuracy.judging import answer, judge
 from benchmarks.accuracy.sessions import HOUR
@@ -32,6 +33,7 @@ def run_case(name: CaseName) -> dict:
             for each in case.truth.changes
         ],
         **judge(report, case.truth),
+        "refuted": audit(report, case.events, case.options["goals"]),
     }
     if name.group == "moved":
         shift = HOUR if name.number % 2 else -HOUR

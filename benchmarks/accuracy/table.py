@@ -71,6 +71,7 @@ MEASURES: dict[str, tuple[str, str, Summary]] = {
         _share,
     ),
     "the same, real changes counted": (f"{UNTOUCHED} 'untouched' and is_real", "blames_a_step", _share),
+    "any cause found in them, traffic too": (f"{UNTOUCHED} 'untouched' and is_real", "is_found", _share),
     "a step blamed, untouched, one earlier week only": (
         f"{UNTOUCHED} 'one_week'",
         "blames_a_healthy_step",
