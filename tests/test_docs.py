@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from markov_rca.settings.loading import load_settings
 from tests.support.cli import markov_rca
 
 ROOT = Path(__file__).parents[1]
@@ -35,3 +36,20 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_files_that_the_developers_page_names_define_what_it_says():
+    text = " ".join((ROOT / "docs/development.md").read_text(encoding="utf-8").split())
+    named = re.findall(r"(?:`(\w+)` (?:\(|in ))?`([\w/]+\.py)`", text)
+    assert len(named) > 10
+    for name, path in named:
+        source = (ROOT / "markov_rca" / path).read_text(encoding="utf-8")
+        assert not name or re.search(rf"^(def |class )?{name}\b", source, re.M), (name, path)
+
+
+def test_the_first_days_config_is_valid(tmp_path, monkeypatch):
+    text = (ROOT / "docs/getting-started.md").read_text(encoding="utf-8")
+    (tmp_path / "config.yaml").write_text("".join(re.findall(r"```yaml\n(.*?)```", text, re.S)))
+    monkeypatch.setenv("SLACK_URL", "http://127.0.0.1/never-called")
+    monkeypatch.setenv("PAGERDUTY_KEY", "0" * 32)
+    assert [route.key for route in load_settings(tmp_path / "config.yaml").notify] == ["on-call", "pager"]
