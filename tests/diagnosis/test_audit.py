@@ -188,6 +188,21 @@ def test_a_new_name_was_absent_before():
     assert sorts("taken over", cause("renamed", "search", related_event="help")) == {"new name"}
 
 
+def test_a_step_that_keeps_its_count_among_new_visitors_is_not_renamed():
+    events = healthy()
+    new = events[events.user.isin(events.user[events.event == "search"]) & (events.timestamp >= ONSET)]
+    events = pd.concat([events, new.assign(user=new.user + "b", event=new.event.replace("search", "find"))])
+    report = log_and_report("healthy")[1] | {"causes": [TRUE_CAUSES["renamed"]]}
+    assert any(claim.startswith("new name: search is renamed") for claim in audit(report, events))
+
+
+def test_a_step_whose_count_rose_is_not_failing():
+    events = inject(healthy(), Fault("traffic", None, START - 2 * WEEK, START - WEEK / 2, share=0.6))
+    events = inject(events, Fault("blocked", "cart", ONSET, share=0.3))
+    report = log_and_report("healthy")[1] | {"causes": [cause("blocked", "cart")]}
+    assert any(claim.startswith("step: cart is blocked") for claim in audit(report, events))
+
+
 @pytest.mark.parametrize("minutes", [-30, 30])
 def test_an_onset_is_near_the_first_error(minutes):
     onset = ONSET + pd.Timedelta(minutes=minutes)

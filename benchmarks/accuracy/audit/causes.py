@@ -9,6 +9,7 @@ from benchmarks.accuracy.audit.log import EXIT, Comparison, Log, Z, asserted
 
 _FALLING = ("blocked", "broken_link", "error", "tracking_lost", "renamed")
 _ABSENT = 0.05  # of a name's count, at most, before it was new
+_DRIFT = 0.05  # of a count, from week to week
 _QUICK = 1.5  # seconds, for a repeat to be a duplicate
 
 
@@ -26,6 +27,8 @@ def refuted(report: dict, log: Log) -> Iterator[str]:
     for cause in asserted(report):
         yield from _moved(cause, log)
         yield from _newcomer(cause, log)
+        if cause["kind"] in ("blocked", "tracking_lost", "renamed") and cause["event"] and not cause["route"]:
+            yield from _held(cause, log)
 
 
 def signs(cause: dict, log: Log) -> list[Sign]:
@@ -81,6 +84,18 @@ def _bears_out(cause: dict, sign: Sign, comparison: Comparison) -> bool:
     # Only a steady fault is at its strength all the time.
     share = (cause["strength"] or 0) / (2 if cause.get("course", "step") == "step" else 4)
     return moved > 0 and (sign.direction > 0 or moved + Z * comparison.error >= share * comparison.expected)
+
+
+def _held(cause: dict, log: Log) -> Iterator[str]:
+    """A step whose count is as high as ever is not missing. A new name takes only the old one's count."""
+    event, kind, span = cause["event"], cause["kind"], log.since(cause)
+    found = log.plain_comparisons(log.named(event), span, cause["segment"])
+    if found and (best := min(found, key=lambda each: each.change)).observed >= max(1, best.expected):
+        yield f"step: {event} is {kind}, but its count came to {best}"
+    if kind == "renamed":
+        found = log.comparisons(log.named(event, cause["related_event"]), span, cause["segment"])
+        if found and (best := min(found, key=lambda each: each.least)).least > _DRIFT * best.expected:
+            yield f"new name: {event} is renamed, but both names came to {best}"
 
 
 def _newcomer(cause: dict, log: Log) -> Iterator[str]:

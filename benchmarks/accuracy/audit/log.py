@@ -109,23 +109,27 @@ class Log:
         spans = [shifted(span, lag) for lag in dict.fromkeys([*lags, *(WEEK * n for n in (1, 2, 3, 4))])]
         return [each for each in spans if self.count(self.everything, each)]
 
+    def plain_comparisons(self, measure: np.ndarray, span: Span, segment: dict | None) -> list[Comparison]:
+        """The segment's count in the span, against the same hours of earlier weeks and of the day before."""
+        members = self.members(segment)
+        own = measure & members
+        found = [self.against(own, span, each) for each in self._alike(span) if self.count(members, each)]
+        if found and span[0] < self.window[0]:  # the log may hold only the window's hours of earlier weeks
+            length = (span[1] - span[0]) / (self.baseline[1] - self.baseline[0])
+            found.append(self.against(own, span, self.baseline, length))
+        return found
+
     def comparisons(
         self, measure: np.ndarray, span: Span, segment: dict | None = None, per: np.ndarray | None = None
     ) -> list[Comparison]:
         """The segment's count in the span, against each thing that it may fairly be held against.
 
-        Those are the same hours of earlier weeks and of the day before, as they are. They are also those
-        hours, the day up to the span and the other users in it, scaled by sessions or by the rows `per`.
+        Those are the plain comparisons, and others that are scaled by sessions or by the rows `per`: with the
+        same hours, with the day up to the span, and with the other users in it.
         """
-        members = self.members(segment)
+        found, members = self.plain_comparisons(measure, span, segment), self.members(segment)
         own = measure & members
-        alike = [*self.weeks_before(span), shifted(span, DAY * np.ceil((span[1] - span[0]) / DAY))]
-        found = [self.against(own, span, each) for each in alike if self.count(members, each)]
-        length = (span[1] - span[0]) / (self.baseline[1] - self.baseline[0])
-        if span[0] < self.window[0]:  # the log may hold no more of earlier weeks than the window's hours
-            found.append(self.against(own, span, self.baseline, length))
-
-        spans = [self.baseline, *alike, (span[0] - DAY, span[0])]
+        spans = [self.baseline, *self._alike(span), (span[0] - DAY, span[0])]
         references = [(members, each) for each in spans]
         if segment:
             references += [(self.everything, each) for each in spans] + [(~members, span)]
@@ -146,6 +150,9 @@ class Log:
             pd.Timestamp(cause["end"] or self.window[1]),
         )
         return (start, end) if start < end else self.window
+
+    def _alike(self, span: Span) -> list[Span]:
+        return [*self.weeks_before(span), shifted(span, DAY * np.ceil((span[1] - span[0]) / DAY))]
 
     def _by_session(self, measure: np.ndarray, span: Span) -> np.ndarray:
         part = self.part(span)

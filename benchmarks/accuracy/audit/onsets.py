@@ -67,7 +67,7 @@ def _turn(cause: dict, log: Log) -> Iterator[str]:
             verdicts.append(is_new if is_old else was_there and later - earlier < 2 * error)
     if verdicts and all(verdicts):
         was = "healthy" if is_old else "no different"
-        yield f"onset: {cause['kind']} at {cause['event']}, but all was {was} before {after[0]:%H:%M}"
+        yield f"onset: {cause['kind']} is misdated: all was {was} before {after[0]:%H:%M}"
 
 
 def _signs(cause: dict, log: Log) -> list[Sign]:
