@@ -47,7 +47,8 @@ def read_window(
     """
     reach = span.end + gap if cut_off is None else max(span.start, min(span.end + gap, cut_off))
     span = Span(span.start, min(span.end, reach))
-    quality, encoder, identities = QualityLog(), _Encoder(), Identities()
+    quality, encoder = QualityLog(), _Encoder()
+    identities = Identities(quality, gap)
     with Spill() as spill:
         spill.add(encoder.encode(_NO_EVENTS))
         read = source.read(scope, Span(span.start - gap, reach), quality, bool(sample_events or segment))
