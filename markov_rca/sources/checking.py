@@ -44,7 +44,7 @@ class CheckResult:
 
 def _described(layout: Layout) -> str:
     roles = [f"{role} in {listed(fields)}" for role, fields in layout.roles.items() if role != NANOSECONDS]
-    export = f"a {layout.vendor} export; " if layout.vendor else ""
+    export = f"a {layout.vendor.name} export; " if layout.vendor else ""
     return f"{export}{'; '.join(roles)}; attributes {listed(layout.attributes, 24) or 'none'}"
 
 
@@ -73,6 +73,8 @@ def _check_events(source: EventSource) -> Generator[CheckResult, None, dict[Scop
     if isinstance(source, TableSource):
         for layout in dict.fromkeys(_described(table.layout) for table in source.tables):
             yield CheckResult("ok", f"Fields: {layout}.")
+        if source.skipped:
+            yield CheckResult("warning", f"Skipped, as no event logs: {listed(source.skipped, 6)}.")
         if broken := [table.unreadable for table in source.tables if table.unreadable.rows]:
             rows = sum(each.rows for each in broken)
             yield CheckResult("warning", f"{rows:,} rows are unreadable. The first is {broken[0].first}.")

@@ -1,6 +1,6 @@
-"""The step that files, MongoDB and DataFrames share: drop what is unusable, fold names, log what it did."""
+"""The step that files, MongoDB and DataFrames share: drop what is unusable, fold, mask, and log it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -10,8 +10,9 @@ from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import NamingRules
 from markov_rca.sources import limits
-from markov_rca.sources.ids import usable_ids
-from markov_rca.sources.layout import REQUIRED
+from markov_rca.sources.ids import first_usable, usable_ids
+from markov_rca.sources.layout import REQUIRED, listed
+from markov_rca.sources.masking import mask, masked
 from markov_rca.sources.naming import rename
 
 _MAX_ATTRIBUTE_CHARACTERS = 200
@@ -32,7 +33,10 @@ class Unreadable:
     def add_times(self, raw: pl.Series, times: pl.Series) -> None:
         if times.has_nulls():
             value = raw.cast(pl.String, strict=False)[times.is_null().arg_true()[0]]
-            self.add(times.null_count(), f"the time {value[:60]!r}" if value else "a row with no time")
+            self.add(
+                times.null_count(),
+                f"the time {masked(value[:500])[:60]!r}" if value else "a row with no time",
+            )
 
     def refuse_if_most_of(self, rows: int, where: str) -> None:
         if self.rows * 2 > rows:
@@ -44,6 +48,10 @@ class Unreadable:
     def note_on(self, quality: QualityLog) -> None:
         text = "rows of the source were broken or had no readable time, and were skipped"
         quality.add("unreadable", text, self.rows, self.first)
+
+
+def note_skipped(files: Sequence[str], quality: QualityLog) -> None:
+    quality.add("skipped_files", "files were no event logs, and were skipped", len(files), listed(files, 6))
 
 
 def clean(
@@ -77,7 +85,8 @@ def clean(
 
 def refuse_if_unusable(sample: pl.DataFrame) -> None:
     """A field that is next to always empty is the wrong field, not a quiet week."""
-    empty = {USER: usable_ids(sample[USER]).null_count(), EVENT: (sample[EVENT].fill_null("") == "").sum()}
+    users = first_usable([usable_ids(sample[role]) for role in (USER, KNOWN_USER) if role in sample], True)
+    empty = {USER: users.null_count(), EVENT: (sample[EVENT].fill_null("") == "").sum()}
     for role, count in empty.items():
         if count > 0.9 * sample.height:
             raise InputError(
@@ -87,13 +96,11 @@ def refuse_if_unusable(sample: pl.DataFrame) -> None:
 
 
 def count_by_bucket(batches: Iterable[pl.DataFrame], step_seconds: int) -> pl.DataFrame:
-    """Add up cleaned events, or rows that have a `count` already."""
     total = pl.DataFrame(schema={EVENT: pl.String, "bucket": pl.Datetime("us", "UTC"), "count": pl.Int64})
     step = step_seconds * 10**6
     bucket = (pl.col(TIMESTAMP).dt.epoch("us") // step * step).cast(total.schema["bucket"])
     for batch in batches:
-        count = pl.col("count").sum() if "count" in batch else pl.len()
-        counts = batch.drop_nulls(EVENT).group_by(EVENT, bucket=bucket).agg(count=count.cast(pl.Int64))
+        counts = batch.drop_nulls(EVENT).group_by(EVENT, bucket=bucket).agg(count=pl.len().cast(pl.Int64))
         total = pl.concat([total, counts]).group_by(EVENT, "bucket").sum()
     return total.sort("bucket", EVENT)
 
@@ -133,6 +140,7 @@ def _apply_names(batch: pl.DataFrame, renamed: pl.DataFrame, quality: QualityLog
     quality.add(
         "urls_folded", "events had ids or queries folded out of their URL", int(named["is_folded"].sum())
     )
+    quality.add("masked", "events had an e-mail address or a token masked", int(named["is_masked"].sum()))
     by_rule = int((named["final"] != named["folded"]).sum())
     quality.add("renamed", "events were renamed or grouped by a rule", by_rule)
 
@@ -144,8 +152,12 @@ def _apply_names(batch: pl.DataFrame, renamed: pl.DataFrame, quality: QualityLog
 
 def _attribute(values: pl.Series) -> pl.Series:
     lengths = values.str.len_bytes()
-    if (lengths > _MAX_ATTRIBUTE_CHARACTERS).any():
-        values = values.str.head(_MAX_ATTRIBUTE_CHARACTERS)
+    if (lengths > _MAX_ATTRIBUTE_CHARACTERS).any():  # cut last, or half an address would pass
+        values = mask(values.str.head(10 * _MAX_ATTRIBUTE_CHARACTERS), True).str.head(
+            _MAX_ATTRIBUTE_CHARACTERS
+        )
+    else:
+        values = mask(values, keep_identifiers=True)
     return values.replace("", None) if lengths.min() == 0 else values
 
 

@@ -1,6 +1,7 @@
 """Nested, loosely typed data, from JSON, MongoDB, Arrow or Python, as flat columns."""
 
 import base64
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -9,12 +10,15 @@ from itertools import repeat
 from typing import Any, TypeVar
 from uuid import UUID
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
+from pydantic_core import from_json
 
 Document = dict[str, Any]
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
+NESTED_EVENTS = "events"
 # How mongoexport writes the types that JSON lacks.
 _WRAPPERS = ("$date", "$oid", "$uuid", "$numberLong", "$numberInt", "$numberDouble", "$numberDecimal")
 
@@ -53,10 +57,43 @@ def text_series(name: str, values: list[Any]) -> pl.Series:
         return pl.Series(name, [text and text.encode(errors="replace").decode() for text in texts])
 
 
+def as_object(value: Any) -> Document | None:
+    """An object, also from JSON text or from a list of keys and values."""
+    if isinstance(value, str):
+        try:
+            value = from_json(value) if value.startswith(("{", "[")) else None
+        except ValueError:
+            return None
+    if isinstance(value, list | np.ndarray):
+        pairs = [pair for pair in value if type(pair) is dict and "value" in pair]
+        return {pair["key"]: _only(pair["value"]) for pair in pairs if type(pair.get("key")) is str}
+    return value if isinstance(value, dict) else None
+
+
+def _only(value: Any) -> Any:
+    """GA4 has a field for each type, and fills one."""
+    is_typed = type(value) is dict and any(key.endswith("_value") for key in value)
+    return next((each for each in value.values() if each is not None), None) if is_typed else value
+
+
+def packed_keys(documents: Iterable[Document]) -> set[str]:
+    """Those whose value is an object in another form."""
+    return {
+        key
+        for each in documents
+        for key, value in each.items()
+        if type(value) is not dict and as_object(value)
+    }
+
+
 def field_paths(documents: Iterable[Document]) -> list[str]:
     """The dotted paths that hold single values, the commonest first."""
-    seen = Counter(path for document in documents for path in _leaves(document, ""))
-    return [path for path, _ in seen.most_common()]
+    seen = Counter(leaf for document in documents for leaf in _leaves(document, ""))
+    parents = {path.rpartition(".")[0] for path, _ in seen} | {
+        path.partition(".")[0] for path, _ in seen if "." in path
+    }
+    leaves = (leaf for leaf, _ in seen.most_common())
+    return list(dict.fromkeys(path for path, is_null in leaves if not (is_null and path in parents)))
 
 
 def has_dotted_keys(document: Document) -> bool:
@@ -96,21 +133,26 @@ def values_at(documents: Sequence[Document], path: str, found: dict[str, list[An
         if not parent or (documents and path in documents[0]):
             found[path] = list(map(dict.get, documents, repeat(path)))
         else:
-            holders = values_at(documents, parent, found)
+            if f"{parent}." not in found:
+                holders = values_at(documents, parent, found)
+                found[f"{parent}."] = [h if h is None or type(h) is dict else as_object(h) for h in holders]
             found[path] = [
-                holder.get(key) if type(holder) is dict else document.get(path)
-                for holder, document in zip(holders, documents, strict=True)
+                document.get(path) if holder is None else holder.get(key)
+                for holder, document in zip(found[f"{parent}."], documents, strict=True)
             ]
     return found[path]
 
 
-def _leaves(document: Document, prefix: str) -> Iterator[str]:
+def _leaves(document: Document, prefix: str) -> Iterator[tuple[str, bool]]:
+    """Each path, and whether its value is null."""
     for key, value in document.items():
+        if not prefix and (inner := as_object(value)) is not None:
+            value = inner
         if isinstance(value, dict) and not any(wrapper in value for wrapper in (*_WRAPPERS, "$binary")):
             if prefix.count(".") < 8:
                 yield from _leaves(value, f"{prefix}{key}.")
-        elif not isinstance(value, list):
-            yield f"{prefix}{key}"
+        elif not isinstance(value, list | np.ndarray):
+            yield f"{prefix}{key}", value is None
 
 
 def text_column(values: pl.Series) -> pl.Series:
@@ -132,7 +174,22 @@ def text_column(values: pl.Series) -> pl.Series:
 
 def from_arrow(table: pa.Table | pa.RecordBatch) -> pl.DataFrame:
     schema = pa.schema(map(_in_utc, table.schema))
-    return flattened(pl.DataFrame(table if schema == table.schema else table.cast(schema)))
+    return flattened(exploded(pl.DataFrame(table if schema == table.schema else table.cast(schema))))
+
+
+def exploded(frame: pl.DataFrame) -> pl.DataFrame:
+    """A row for each event, where a row is a session with a list of `events`."""
+    kind = frame.schema.get(NESTED_EVENTS)
+    if not (isinstance(kind, pl.List) and kind.inner == pl.Struct):
+        return frame
+    rows = frame.filter(pl.col(NESTED_EVENTS).list.len() > 0).explode(NESTED_EVENTS)
+    own = rows[NESTED_EVENTS].struct.unnest()
+    return own.hstack(rows.select(name for name in rows.columns if name not in own and is_inherited(name)))
+
+
+def is_inherited(field: str) -> bool:
+    """Whether a session's field holds for each of its events."""
+    return field != NESTED_EVENTS and not re.search(r"(?i)time|start|^ts$|_at$", field)
 
 
 def has_fixed_offsets(schema: pa.Schema) -> bool:

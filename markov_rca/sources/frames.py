@@ -15,7 +15,8 @@ from markov_rca.errors import InputError
 from markov_rca.settings.sources import AnomalyFields, Reading
 from markov_rca.sources.anomalies import find_anomaly_columns, to_anomalies
 from markov_rca.sources.cleaning import Unreadable
-from markov_rca.sources.documents import field_paths, flattened, from_arrow, text_series, to_frame
+from markov_rca.sources.documents import exploded, field_paths, flattened, from_arrow, text_series, to_frame
+from markov_rca.sources.json_columns import SAMPLE_ROWS, packed_fields
 from markov_rca.sources.layout import FieldNames, find_layout
 from markov_rca.sources.opening import reading_from
 from markov_rca.sources.tables import TableSource, extent_of, within
@@ -62,23 +63,34 @@ class _Columns:
         self._frame = frame
         self._converted: dict[str, pl.Series] = {}
         if isinstance(frame, pl.DataFrame):
-            self._converted = flattened(frame).to_dict()
+            self._converted = flattened(exploded(frame)).to_dict()
         self.names = list(self._converted) or [str(name) for name in frame.columns]
         self._locks = {name: Lock() for name in self.names}
+        self.packed = packed_fields(self.names, lambda names: {name: self._head(name) for name in names})
 
     def __getitem__(self, name: str) -> pl.Series:
         with self._locks[name]:
             if name not in self._converted:
-                self._converted[name] = _from_pandas(self._frame.iloc[:, self.names.index(name)]).alias(name)
+                column = self._frame.iloc[:, self.names.index(name)]
+                if name in self.packed and not any(type(value) is str for value in self._head(name)):
+                    self._converted[name] = pl.Series(name, column.tolist(), dtype=pl.Object)
+                else:
+                    self._converted[name] = _from_pandas(column).alias(name)
         return self._converted[name]
+
+    def _head(self, name: str) -> list[Any]:
+        column = (
+            self._converted[name] if name in self._converted else self._frame.iloc[:, self.names.index(name)]
+        )
+        return list(column.head(SAMPLE_ROWS).to_list())
 
 
 class _FrameTable:
     def __init__(self, columns: _Columns, zone: ZoneInfo, reading: Reading) -> None:
         self._columns = columns
-        self.layout = find_layout(FieldNames(columns.names, _WHERE), reading)
-        raw_times = columns[self.layout.time_field]
-        self._times = TimeReader(zone, reading.day_first).read(raw_times, self.layout.is_utc)
+        self.layout = find_layout(FieldNames(columns.names, _WHERE).with_unpacked(columns.packed), reading)
+        raw = pl.DataFrame([columns[name] for name in self.layout.only().columns()])
+        raw_times, self._times = self.layout.times(raw, TimeReader(zone, reading.day_first))
         self.unreadable = Unreadable()
         self.unreadable.add_times(raw_times, self._times)
         self.unreadable.refuse_if_most_of(len(raw_times), _WHERE)
@@ -89,7 +101,7 @@ class _FrameTable:
         return extent_of(self._times)
 
     def rows(self, span: Span | None, attributes: bool) -> Iterator[pl.DataFrame]:
-        fields = self.layout.text_fields(attributes)
+        fields = self.layout.columns(attributes)
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
             frame = pl.DataFrame(list(pool.map(self._columns.__getitem__, fields)))
         raw, times = within(frame, self._times, span)

@@ -2,12 +2,10 @@
 
 import polars as pl
 
-from markov_rca.columns import EVENT
-
-# What programs write when they have no id. Kept, each would be one giant user.
+# What programs write when they have no id. The analysis finds others by how they behave.
 _PLACEHOLDERS = ("undefined", "null", "none", "nil", "nan", "na", "n/a", "<na>", "(null)", "(not set)", "\\n")
 _NIL_UUID = "00000000-0000-0000-0000-000000000000"
-NO_ID = sorted(
+_NO_ID = sorted(
     {spelling for word in _PLACEHOLDERS for spelling in (word, word.upper(), word.title())}
     | {"", " ", "NaN", "[object Object]", _NIL_UUID}
 )
@@ -21,7 +19,7 @@ def usable_ids(ids: pl.Series) -> pl.Series:
     if (ids.str.len_bytes() > _LONGEST_NUMBER).all():
         is_placeholder, is_float = id_ == _NIL_UUID, pl.lit(False)
     else:
-        is_placeholder, is_float = id_.is_in(NO_ID), id_.str.ends_with(".0")
+        is_placeholder, is_float = id_.is_in(_NO_ID), id_.str.ends_with(".0")
     has_placeholders, has_floats = frame.select(placeholders=is_placeholder.any(), floats=is_float.any()).row(
         0
     )
@@ -32,8 +30,8 @@ def usable_ids(ids: pl.Series) -> pl.Series:
     return frame.select(id_).to_series() if has_placeholders or has_floats else ids
 
 
-def first_usable(candidates: list[pl.Series], role: str) -> pl.Series:
+def first_usable(candidates: list[pl.Series], are_ids: bool) -> pl.Series:
     if len(candidates) == 1:
         return candidates[0]
-    usable = [c.replace("", None) if role == EVENT else usable_ids(c) for c in candidates]
+    usable = [usable_ids(c) if are_ids else c.replace("", None) for c in candidates]
     return pl.select(pl.coalesce(usable)).to_series()

@@ -2,30 +2,61 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from markov_rca.columns import ATTRIBUTE_PREFIX, EVENT, KNOWN_USER, SEQUENCE, TIMESTAMP, USER
+from markov_rca.columns import (
+    ATTRIBUTE_PREFIX,
+    EVENT,
+    KNOWN_USER,
+    MESSAGE_ID,
+    SEQUENCE,
+    SESSION,
+    TIMESTAMP,
+    USER,
+)
 from markov_rca.errors import InputError
 from markov_rca.settings.sources import Reading
+from markov_rca.sources import user_agents
 from markov_rca.sources.documents import text_column
 from markov_rca.sources.ids import first_usable
-from markov_rca.sources.timestamps import UTC_NS
-from markov_rca.sources.vendors import USUAL_NAMES, VENDORS, Vendor
+from markov_rca.sources.json_columns import unpacked
+from markov_rca.sources.masking import masked
+from markov_rca.sources.timestamps import UTC_NS, TimeReader, with_dates
+from markov_rca.sources.vendors import (
+    ACTION,
+    DATE,
+    GENERIC_EVENTS,
+    PAGE,
+    PROPERTY_BAGS,
+    RECEIVED,
+    USER_AGENT,
+    USUAL_NAMES,
+    VAGUE_EVENT_NAMES,
+    VENDORS,
+    Vendor,
+)
 
 CLIENT, PLATFORM = "client", "platform"
 REQUIRED = {"user": "--user-column", "event": "--event-column", "timestamp": "--time-column"}
-OPTIONAL = ("known_user", "session", "sequence", "message_id")
+OPTIONAL = (KNOWN_USER, SESSION, SEQUENCE, MESSAGE_ID)
 # `load` keeps under this prefix what the config has no field for, and what a BSON date cannot hold.
 LOADED_PREFIX = "_rca_"
 NANOSECONDS = "nanoseconds"
 
+_OF_THE_TIME = (TIMESTAMP, DATE, RECEIVED)
 _MAX_FOUND_ATTRIBUTES = 24
-_DESCRIBES_THE_USER = re.compile(
-    r"(browser|device|os|country|region|language|locale|appversion|plan|variant)"
+_ALWAYS_WANTED = re.compile(
+    r"browser|device|os|country|region|language|locale|appversion|plan|variant|revenue|value|total|currency"
 )
-_BOOKKEEPING = re.compile(r"(?i:(^|[_. $])(id|uuid|ip|url|type|name|date|time|at)$|stamp)|[a-z](Id|At)$")
+_BOOKKEEPING = re.compile(
+    r"(?i:(^|[_. $])(id|uuid|ip|url|path|referrer|type|name|title|date|time|at|token)$|stamp|^[$_\[]|^mp_)"
+    r"|[a-z](Id|At)$"
+)
+_PRIVATE = re.compile(
+    r"(?i)(^|[_. $])(ip|ip_?address|phone(_?number)?|password|secret|cookie|authorization)$"
+)
 
 
 class MissingFieldError(InputError):
@@ -38,58 +69,126 @@ class MissingFieldError(InputError):
 class Layout:
     roles: dict[str, tuple[str, ...]]  # in a row, the first field with a usable value counts
     attributes: dict[str, str]  # name: field
-    vendor: str | None = None
+    vendor: Vendor | None = None
+    packed: frozenset[str] = frozenset()  # columns that hold several fields, as JSON text does
+    is_loaded: bool = False
 
     @property
     def is_utc(self) -> bool:
-        """Every known export defines its times as UTC."""
-        return self.vendor is not None
+        return self.vendor is not None and self.vendor.is_utc
 
     @property
     def time_field(self) -> str:
-        return self.roles["timestamp"][0]
+        return self.roles[TIMESTAMP][0]
 
-    def fields(self, attributes: bool = True) -> list[str]:
-        return list(dict.fromkeys([self.time_field, *self.text_fields(attributes)]))
+    def columns(self, attributes: bool = True) -> list[str]:
+        """What to read from the source."""
+        return list(dict.fromkeys(map(self._column_of, self._fields(attributes))))
 
-    def of_scopes(self) -> "Layout":
-        """Only what tells whose a row is, and when."""
-        roles = {role: fields for role, fields in self.roles.items() if role in (TIMESTAMP, CLIENT, PLATFORM)}
-        return Layout(roles, {})
+    def only(self, *roles: str) -> "Layout":
+        """Just these roles and the time."""
+        kept = {role: fields for role, fields in self.roles.items() if role in (*roles, *_OF_THE_TIME)}
+        return replace(self, roles=kept, attributes={})
 
-    def text_fields(self, attributes: bool) -> list[str]:
-        needed = [field for role, fields in self.roles.items() if role != TIMESTAMP for field in fields]
-        return list(dict.fromkeys([*needed, *(self.attributes.values() if attributes else ())]))
+    def times(self, raw: pl.DataFrame, reader: TimeReader) -> tuple[pl.Series, pl.Series]:
+        """Each row's time as it is written, and as it is read: null where it cannot be."""
+        raw = unpacked(raw, self.only()._fields(attributes=False), self.packed)
+        written = raw[self.time_field]
+        if DATE in self.roles:
+            written = with_dates(written, raw[self.roles[DATE][0]])
+        times = reader.read(written, self.is_utc)
+        if RECEIVED in self.roles:
+            times = reader.unshifted(times, self._texts(raw, RECEIVED))
+        return written, times
 
     def to_events(self, raw: pl.DataFrame, times: pl.Series, attributes: bool) -> pl.DataFrame:
-        """From the source's own fields to the table of `markov_rca.columns`. No row is dropped."""
+        """From the source's own columns to the table of `markov_rca.columns`. No row is dropped."""
+        raw = unpacked(raw, self._fields(attributes, time=False), self.packed)
         events = {TIMESTAMP: times}
-        for role, fields in self.roles.items():
-            if role == NANOSECONDS:
-                rest = raw[fields[0]].cast(pl.Int64, strict=False).fill_null(0)
-                events[TIMESTAMP] = (times.dt.epoch("ns") + rest).cast(UTC_NS)
-            elif role == SEQUENCE:
-                events[role] = text_column(raw[fields[0]]).cast(pl.Float64, strict=False).fill_nan(None)
-            elif role != TIMESTAMP:
-                events[role] = first_usable([text_column(raw[field]) for field in fields], role)
-        if self.vendor == "Mixpanel":
-            events[USER] = events[USER].str.strip_prefix("$device:")
-        if KNOWN_USER in events and self.vendor == "PostHog":  # there, any row's id may be a signed-in one
-            events[KNOWN_USER] = events[KNOWN_USER].set(events[KNOWN_USER].eq_missing(events[USER]), None)
+        for role in (EVENT, USER, KNOWN_USER, SESSION, MESSAGE_ID, CLIENT, PLATFORM):
+            if role in self.roles:
+                events[role] = self._texts(raw, role)
+        if NANOSECONDS in self.roles:
+            rest = raw[self.roles[NANOSECONDS][0]].cast(pl.Int64, strict=False).fill_null(0)
+            events[TIMESTAMP] = (times.dt.epoch("ns") + rest).cast(UTC_NS)
+        if SEQUENCE in self.roles:
+            events[SEQUENCE] = _sequence([raw[field] for field in self.roles[SEQUENCE]])
+        for role in GENERIC_EVENTS.keys() & self.roles:
+            if (is_generic := events[EVENT].is_in(GENERIC_EVENTS[role]).fill_null(False)).any():
+                steps = _paths(self._texts(raw.filter(is_generic), role)).replace("", None)
+                steps = steps.fill_null(events[EVENT].filter(is_generic))
+                events[EVENT] = events[EVENT].clone().scatter(is_generic.arg_true(), steps)
+        if KNOWN_USER in events and not self.is_loaded:
+            events |= self._comparable(events[USER], events[KNOWN_USER])
         if attributes:
-            for name, field in self.attributes.items():
-                events[ATTRIBUTE_PREFIX + name] = text_column(raw[field])
+            events |= self._attributes(raw)
         return pl.DataFrame(events)
+
+    def _comparable(self, visitors: pl.Series, known: pl.Series) -> dict[str, pl.Series]:
+        """The two ids spelled so that they are equal only if they are the same."""
+        if self.vendor is None:  # visitor 5 is not customer 5
+            return {USER: visitors.str.replace(r"^([1-9]\d*)(\.0)?$", "visitor ${1}")}
+        if self.vendor.name == "Mixpanel":
+            return {
+                USER: visitors.str.strip_prefix("$device:"),
+                KNOWN_USER: known.str.strip_prefix("$device:"),
+            }
+        return {}
+
+    def _attributes(self, raw: pl.DataFrame) -> dict[str, pl.Series]:
+        found = {name: text_column(raw[field]) for name, field in self.attributes.items()}
+        if USER_AGENT in self.roles and (agents := self._texts(raw, USER_AGENT)).count():
+            for parsed in user_agents.described(agents):
+                found[parsed.name] = found.get(parsed.name, parsed).fill_null(parsed)
+        return {ATTRIBUTE_PREFIX + name: values for name, values in found.items()}
+
+    def _texts(self, raw: pl.DataFrame, role: str) -> pl.Series:
+        candidates = [text_column(raw[field]) for field in self.roles[role]]
+        return first_usable(candidates, are_ids=role in (USER, KNOWN_USER, MESSAGE_ID))
+
+    def _fields(self, attributes: bool, time: bool = True) -> list[str]:
+        unwanted = (*(() if time else _OF_THE_TIME), *(() if attributes else (USER_AGENT,)))
+        fields = [field for role, fields in self.roles.items() if role not in unwanted for field in fields]
+        return list(dict.fromkeys([*fields, *(self.attributes.values() if attributes else ())]))
+
+    def _column_of(self, field: str) -> str:
+        return parent if (parent := field.partition(".")[0]) in self.packed else field
+
+
+def _paths(urls: pl.Series) -> pl.Series:
+    return urls.str.replace(r"^https?://[^/?#]*/?", "/")
+
+
+def _sequence(parts: list[pl.Series]) -> pl.Series:
+    numbers = [text_column(part).cast(pl.Float64, strict=False).fill_nan(None) for part in parts]
+    if len(numbers) == 1:
+        return numbers[0]
+    # Three in a float's 53 bits. The first loses its high ones, which the events of one instant share.
+    order = numbers[0].fill_null(0) % 2**27
+    for number in numbers[1:]:
+        order = order * 2**13 + number.fill_null(0).clip(0, 2**13 - 1)
+    return order
 
 
 class FieldNames:
-    """The data's fields, found whatever their case, spaces and punctuation."""
+    """The data's fields, found whatever their case, spaces and punctuation.
 
-    def __init__(self, fields: Sequence[str], where: str) -> None:
-        self.all, self.where = list(fields), where
+    Those of a sample of documents, and those inside `packed` columns, may not be all that later rows have.
+    """
+
+    def __init__(
+        self, fields: Sequence[str], where: str, is_sample: bool = False, packed: Collection[str] = ()
+    ) -> None:
+        self.all, self.where, self.is_sample, self.packed = list(fields), where, is_sample, frozenset(packed)
         self._by_key: dict[str, list[str]] = {}
         for field in fields:
             self._by_key.setdefault(_key(field), []).append(field)
+
+    def with_unpacked(self, inner: dict[str, list[str]]) -> "FieldNames":
+        """With each of these columns replaced by the fields inside it."""
+        fields = [path for field in self.all for path in inner.get(field, [field])]
+        fields += [path for column, paths in inner.items() if column not in self.all for path in paths]
+        return FieldNames(fields, self.where, self.is_sample, inner)
 
     def find(self, name: str) -> str | None:
         alike = self._by_key.get(_key(name), [])
@@ -104,40 +203,56 @@ class FieldNames:
     def require(self, names: Sequence[str], fix: str) -> str:
         if found := self.first(names):
             return found
-        there = listed(self.all) or "empty ones"
+        there = listed(map(masked, self.all)) or "empty ones"
         raise MissingFieldError(f"{self.where} has no column or field {names[0]!r}, only {there}: {fix}.")
+
+    def has(self, name: str) -> bool:
+        """As a field in any of its spellings, or as an object that holds some."""
+        is_parent = any(f".{name}." in f".{field}".lower() for field in self.all)
+        return is_parent or any(_key(each) in self._by_key for each in _spellings(name))
+
+    def may_come_later(self, name: str) -> bool:
+        return self.is_sample or name.partition(".")[0] in self.packed
 
 
 def find_layout(
-    names: FieldNames, reading: Reading, scope_roles: Collection[str] = (), is_sample: bool = False
+    names: FieldNames, reading: Reading, scope_roles: Collection[str] = (), is_surely_log: bool = True
 ) -> Layout:
-    """`scope_roles` may be recognised by name. If the names are a sample's, later rows may have more."""
-    vendor = _vendor(names)
-    roles: dict[str, tuple[str, ...]] = {}
+    """`scope_roles` may be recognised by name."""
+    is_loaded = LOADED_PREFIX + NANOSECONDS in names.all
+    is_plain = is_loaded or all(map(names.find, REQUIRED))  # our own three columns are taken as they are
+    vendor = None if is_plain else next((v for v in VENDORS if _is_marked(names, v)), None)
+    usual = (
+        _usual_fields(names, is_plain, is_surely_log) if vendor is None else _vendors_fields(names, vendor)
+    )
+    for role in scope_roles:
+        if not (vendor and role in vendor.attributes):  # an export's own `platform` is an attribute
+            usual[role] = _present(names, USUAL_NAMES[role])
+
+    roles = dict(usual)
     for role in (EVENT, USER, TIMESTAMP, *OPTIONAL, CLIENT, PLATFORM, NANOSECONDS):
-        named = getattr(reading.fields, role, None)
-        is_attribute = vendor is not None and role in vendor.attributes  # an export's own `platform`
-        is_recognised = role not in (CLIENT, PLATFORM) or (role in scope_roles and not is_attribute)
-        usual = USUAL_NAMES.get(role, ()) if is_recognised else ()
         try:
-            roles[role] = _fields_for(role, names, named, getattr(vendor, role, ()), usual, is_sample)
+            roles[role] = _fields_for(role, names, getattr(reading.fields, role, None), usual.get(role, ()))
         except MissingFieldError as error:
             error.role = role
             raise
-    if roles.get("known_user") == roles["user"]:
-        del roles["known_user"]
+    # A field that the config names is the only one for its purpose.
+    for is_named, dropped in (
+        (reading.fields.event, (PAGE, ACTION)),
+        (reading.fields.timestamp, (RECEIVED,)),
+        (reading.fields.user and not (vendor or is_plain or reading.fields.known_user), (KNOWN_USER,)),
+        (roles[KNOWN_USER] == roles[USER], (KNOWN_USER,)),
+        (reading.attributes is not None, (USER_AGENT,)),
+    ):
+        roles |= dict.fromkeys(dropped if is_named else (), ())
     roles = {role: fields for role, fields in roles.items() if fields}
-    taken = {field for fields in roles.values() for field in fields}
 
     if reading.attributes is None:
-        attributes = _found_attributes(names, vendor, taken, is_sample)
+        taken = {field for role, fields in roles.items() for field in fields if role != PAGE or vendor}
+        attributes = _found_attributes(names, vendor, taken)
     else:
-        fix = "correct events.attributes"
-        attributes = {
-            name: (names.find(name) or name) if is_sample else names.require([name], fix)
-            for name in reading.attributes
-        }
-    return Layout(roles, attributes, vendor.name if vendor else None)
+        attributes = {name: _named(names, name, "correct events.attributes") for name in reading.attributes}
+    return Layout(roles, attributes, vendor, names.packed, is_loaded)
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:
@@ -145,57 +260,102 @@ def listed(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
 
 
-def _fields_for(
-    role: str,
-    names: FieldNames,
-    named: str | None,
-    exported: Sequence[str],
-    usual: Sequence[str],
-    is_sample: bool,
-) -> tuple[str, ...]:
-    """The one that the config names, else those of the vendor's export, else the first with a usual name."""
+def _fields_for(role: str, names: FieldNames, named: str | None, usual: tuple[str, ...]) -> tuple[str, ...]:
+    """The one that the config names, else the one that `load` wrote, else the usual ones."""
     fix = f"name the right one with {REQUIRED[role]} or " if role in REQUIRED else "correct "
     fix += f"events.fields.{role}"
     if named:
-        may_come_later = is_sample and role in OPTIONAL
-        return (names.find(named) or named,) if may_come_later else (names.require([named], fix),)
-    if role == TIMESTAMP or (role in REQUIRED and not names.first(exported)):
-        return (names.require([*exported, *usual], fix),)
-    if exported:
-        # A sample may lack a field that later rows have. A nested last resort is not worth fetching blind.
-        unseen = [name for name in exported if is_sample and not (role == EVENT and "." in name)]
-        return tuple(names.find(name) or name for name in exported if name in unseen or names.find(name))
-    return tuple(filter(None, [names.first([LOADED_PREFIX + role, *usual])]))
+        return (_named(names, named, fix) if role in OPTIONAL else names.require([named], fix),)
+    if role in REQUIRED and not set(usual) & set(names.all):
+        return (names.require([role], fix),)
+    return _present(names, [LOADED_PREFIX + role]) or usual
 
 
-def _vendor(names: FieldNames) -> Vendor | None:
-    if all(map(names.find, REQUIRED)) or LOADED_PREFIX + NANOSECONDS in names.all:
-        return None
-    return next((v for v in VENDORS if any(all(map(names.find, mark)) for mark in v.marks)), None)
+def _named(names: FieldNames, name: str, fix: str) -> str:
+    return (names.find(name) or name) if names.may_come_later(name) else names.require([name], fix)
 
 
-def _found_attributes(
-    names: FieldNames, vendor: Vendor | None, taken: set[str], is_sample: bool
-) -> dict[str, str]:
-    """Every other field; of an export's hundreds, those that may describe the user."""
+def _is_marked(names: FieldNames, vendor: Vendor) -> bool:
+    return any(all(map(names.has, mark.split())) for mark in vendor.marks)
+
+
+def _vendors_fields(names: FieldNames, vendor: Vendor) -> dict[str, tuple[str, ...]]:
+    found = {}
+    for role in (
+        EVENT,
+        USER,
+        TIMESTAMP,
+        KNOWN_USER,
+        MESSAGE_ID,
+        SEQUENCE,
+        PAGE,
+        ACTION,
+        USER_AGENT,
+        RECEIVED,
+    ):
+        fields: list[str] = []
+        for name in getattr(vendor, role):
+            is_unseen = role not in (TIMESTAMP, SEQUENCE, RECEIVED) and names.may_come_later(name)
+            fields += _present(names, _spellings(name)) or ([name] if is_unseen else [])
+        found[role] = tuple(dict.fromkeys(fields))
+    if not set(found[USER]) & set(names.all):
+        found[USER] += found[KNOWN_USER]
+    found[EVENT] = found[EVENT] or _present(names, USUAL_NAMES[EVENT])[:1]
+    found[TIMESTAMP] = (found[TIMESTAMP] or _present(names, USUAL_NAMES[TIMESTAMP]))[:1]
+    return found
+
+
+def _usual_fields(names: FieldNames, is_plain: bool, is_surely_log: bool) -> dict[str, tuple[str, ...]]:
+    def first(role: str) -> tuple[str, ...]:
+        return tuple(filter(None, [names.first(USUAL_NAMES[role])]))
+
+    found = {role: first(role) for role in (EVENT, TIMESTAMP, MESSAGE_ID)}
+    if is_plain:
+        return found | {USER: _present(names, [USER])}
+    if not found[EVENT] and is_surely_log and len(vague := _present(names, VAGUE_EVENT_NAMES)) == 1:
+        found[EVENT] = vague
+    if found[TIMESTAMP] and _key(found[TIMESTAMP][0]).endswith("time"):  # it may be only the time of day
+        found[DATE] = first(DATE)
+    if names.has("anonymous_id") and not found[MESSAGE_ID]:  # as in Segment's tables
+        found[MESSAGE_ID] = _present(names, ["id"])
+    visitors, known = (_present(names, USUAL_NAMES[role]) for role in (USER, KNOWN_USER))
+    ids = {USER: visitors or known, KNOWN_USER: known if visitors else ()}
+    return found | ids | {PAGE: first(PAGE), USER_AGENT: first(USER_AGENT)}
+
+
+def _present(names: FieldNames, wanted: Iterable[str]) -> tuple[str, ...]:
+    return tuple(filter(None, map(names.find, wanted)))
+
+
+def _spellings(name: str) -> list[str]:
+    bag, _, key = name.partition(".")
+    return [key, name, f"param_{key}"] if bag in PROPERTY_BAGS and key else [name]
+
+
+def _found_attributes(names: FieldNames, vendor: Vendor | None, taken: set[str]) -> dict[str, str]:
+    """Every other column. Of documents and of an export's hundreds, those likeliest to describe the user."""
     others = [
         field
         for field in names.all
         if field.strip() and field not in taken and field != "_id" and not field.startswith(LOADED_PREFIX)
+        if not _PRIVATE.search(field) and masked(field) == field
     ]
-    if vendor is None and not is_sample:
+    if vendor is None and not (names.is_sample or names.packed):
         return {field.strip(): field for field in others}
     found: dict[str, str] = {}
-    if vendor:
-        found = {name: f for path, name in vendor.attributes.items() if (f := names.find(path)) in others}
-        for field in sorted(others):
-            name = field.rpartition(".")[2].lstrip("$")
-            if _DESCRIBES_THE_USER.fullmatch(_key(name)):
-                found.setdefault(name, field)
-        others = [field for field in others if "." not in field and not _BOOKKEEPING.search(field)]
+    for path, name in vendor.attributes.items() if vendor else ():
+        if (field := names.first(_spellings(path))) in others:
+            found[name] = field  # type: ignore[assignment]
+    for field in sorted(others, key=lambda field: (field.count("."), field)):
+        name = field.rpartition(".")[2].lstrip("$")
+        if _ALWAYS_WANTED.fullmatch(_key(name)) and field not in found.values():
+            found.setdefault(name if vendor else field, field)
     for field in sorted(others, key=lambda field: field.count(".")):
-        if len(found) < _MAX_FOUND_ATTRIBUTES and field not in found.values():
-            found.setdefault(field, field)
+        bag, _, key = field.partition(".")
+        name = key if vendor and key and bag in PROPERTY_BAGS else field
+        is_wanted = not vendor or not ("." in name or _BOOKKEEPING.search(name))
+        if is_wanted and len(found) < _MAX_FOUND_ATTRIBUTES and field not in found.values():
+            found.setdefault(name, field)
     return found
 
 

@@ -1,4 +1,4 @@
-"""From the names in the log to the names of states: URLs folded, and the config's rules applied."""
+"""From the log's names to those of states: URLs folded, secrets masked, the config's rules applied."""
 
 import re
 from collections.abc import Iterable
@@ -6,9 +6,12 @@ from collections.abc import Iterable
 import polars as pl
 
 from markov_rca.settings.sources import NamingRules
+from markov_rca.sources.masking import mask
+from markov_rca.sources.vendors import NO_STEPS
 
-_URL = r"^(/|[A-Za-z][A-Za-z0-9+.-]*://)"
-_ORIGIN = r"^[A-Za-z][A-Za-z0-9+.-]*://[^/]*"
+_HOST = r"([a-z0-9-]+\.)+[a-z]{2,}(:\d+)?"
+_URL = rf"^(/|[A-Za-z][A-Za-z0-9+.-]*://|{_HOST}/)"
+_ORIGIN = rf"^([A-Za-z][A-Za-z0-9+.-]*://[^/]*|{_HOST})"
 _ID = "|".join(
     (
         r"^\d+(\.[a-z]{2,5})?$",
@@ -31,8 +34,12 @@ def rename(names: pl.Series, rules: NamingRules) -> pl.DataFrame:
     table = table.with_columns(pl.when(trimmed != "").then(trimmed))
     has_urls = rules.fold_urls and table["trimmed"].str.contains(_URL).any()
     table = table.with_columns(folded=_folded(trimmed) if has_urls else trimmed)
+    masked = mask(table["folded"]).to_frame().select(_as_ids(pl.first()) if has_urls else pl.first())
+    folded = pl.col("folded")
+    table = table.with_columns(is_folded=folded != trimmed, is_masked=folded != masked["folded"])
+    table = table.with_columns(masked)
 
-    final = pl.col("folded")
+    final: pl.Expr = pl.when(~folded.is_in(NO_STEPS)).then(folded)
     for name, patterns in reversed(rules.group.items()):
         final = pl.when(_matches(patterns)).then(pl.lit(name)).otherwise(final)
     if rules.rename:
@@ -40,7 +47,16 @@ def rename(names: pl.Series, rules: NamingRules) -> pl.DataFrame:
         final = pl.coalesce(*renamed, final)
     if rules.ignore:
         final = pl.when(~_matches(rules.ignore)).then(final)
-    return table.select("raw", "folded", final=final, is_folded=pl.col("folded") != trimmed)
+    return table.select("raw", "folded", "is_folded", "is_masked", final=final)
+
+
+def _as_ids(name: pl.Expr) -> pl.Expr:
+    """In a URL, a token that folding missed must give the same state as those that it caught."""
+    return (
+        pl.when(name.str.contains(_URL))
+        .then(name.str.replace_all("/{token}", "/{id}", literal=True))
+        .otherwise(name)
+    )
 
 
 def _matches(patterns: Iterable[str]) -> pl.Expr:
@@ -57,6 +73,7 @@ def _escaped(text: str) -> str:
 def _folded(name: pl.Expr) -> pl.Expr:
     # A fragment that begins with a slash is a single-page app's route, so it stays.
     url = name.str.replace_all(r"\?[^#]*", "").str.replace(r"(?s)#([^/!].*)?$", "")
+    url = url.str.replace_all(r";[^/#=]*=[^/#]*", "")  # ;jsessionid=
     origin = url.str.extract(_ORIGIN, 0).fill_null("").str.replace(r"//.*@", "//")
     path = url.str.replace(_ORIGIN, "")
     part = pl.element()

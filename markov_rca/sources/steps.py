@@ -1,6 +1,6 @@
 """Tables of `session_id, t, state`, which have a step number and no clock."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -9,18 +9,27 @@ from markov_rca.columns import EVENT, SEQUENCE, SESSION
 from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import Reading
-from markov_rca.sources.cleaning import Unreadable
+from markov_rca.sources.cleaning import Unreadable, note_skipped
 from markov_rca.sources.documents import text_column
-from markov_rca.sources.files.formats import DataFile, open_file
-from markov_rca.sources.files.paths import find_files, plain_files, reading_errors
+from markov_rca.sources.files.formats import opened_files
+from markov_rca.sources.files.paths import find_files, reading_errors
 from markov_rca.sources.ids import usable_ids
 from markov_rca.sources.layout import FieldNames, MissingFieldError, find_layout
+from markov_rca.sources.masking import mask
 from markov_rca.sources.vendors import USUAL_NAMES
 
 MOST_ROWS = 20_000_000
 _LIKE_A_TIME = 1e8  # as a step number, it would join a user's visits into one
 _NAMES = {
-    SESSION: ("session_id", "session", "sequence_id", "journey_id", "case_id", *USUAL_NAMES["user"]),
+    SESSION: (
+        "session_id",
+        "session",
+        "sequence_id",
+        "journey_id",
+        "case_id",
+        *USUAL_NAMES["known_user"],
+        *USUAL_NAMES["user"],
+    ),
     SEQUENCE: ("t", "step", "step_number", "sequence", "seq", "position"),
     EVENT: ("state", *USUAL_NAMES["event"], "page"),
 }
@@ -30,7 +39,9 @@ def read_steps(paths: Sequence[Path], reading: Reading, quality: QualityLog) -> 
     """The columns SESSION and EVENT, in the order of the steps. None if the first file is an event log."""
     batches: list[pl.DataFrame] = []
     broken = Unreadable()
-    for file in _opened(paths, reading):
+    skipped: list[str] = []
+    opened = opened_files(find_files(paths), lambda names: _step_fields(names, reading), skipped)
+    for file in (file for *_, file in opened if file):
         fields = _step_fields(file.names, reading)
         if fields is None and batches:
             raise InputError(f"{file.names.where} is an event log among tables of steps: give one kind.")
@@ -51,16 +62,8 @@ def read_steps(paths: Sequence[Path], reading: Reading, quality: QualityLog) -> 
     if steps.is_empty():
         raise InputError("There are no steps or events to read: check the export.")
     quality.add("unreadable", "rows were broken or incomplete, and were skipped", broken.rows, broken.first)
+    note_skipped(skipped, quality)
     return _in_order(steps, quality)
-
-
-def _opened(paths: Sequence[Path], reading: Reading) -> Iterator[DataFile]:
-    for packed in find_files(paths):
-        for path, name in plain_files(packed):
-            with reading_errors(name):
-                file = open_file(path, name, lambda names: _step_fields(names, reading))
-            if file:
-                yield file
 
 
 def _step_fields(names: FieldNames, reading: Reading) -> dict[str, str] | None:
@@ -91,7 +94,7 @@ def _typed(raw: pl.DataFrame, fields: dict[str, str], where: str) -> pl.DataFram
             f"{where} has {wrong[0][:40]!r} in the column {fields[SEQUENCE]!r}, which is no step number. "
             "Write plain numbers with no thousands separator, or give --user-column and --time-column."
         )
-    return pl.DataFrame({SESSION: usable_ids(session), SEQUENCE: number, EVENT: state})
+    return pl.DataFrame({SESSION: usable_ids(session), SEQUENCE: number, EVENT: mask(state)})
 
 
 def _in_order(steps: pl.DataFrame, quality: QualityLog) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from markov_rca.columns import TIMESTAMP
 from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import Reading
 from markov_rca.sources.base import unknown_scope
-from markov_rca.sources.cleaning import Unreadable, clean, count_by_bucket
+from markov_rca.sources.cleaning import Unreadable, clean, count_by_bucket, note_skipped
 from markov_rca.sources.layout import CLIENT, PLATFORM, Layout
 from markov_rca.values import Scope, Span, from_ns, to_ns
 
@@ -35,7 +35,14 @@ class EventTable(Protocol):
 
 
 class TableSource:
-    def __init__(self, open_tables: Callable[[], Sequence[EventTable]], reading: Reading, where: str) -> None:
+    def __init__(
+        self,
+        open_tables: Callable[[], Sequence[EventTable]],
+        reading: Reading,
+        where: str,
+        skipped: Sequence[str] = (),
+    ) -> None:
+        self.skipped = skipped  # the names of files, once the tables are open
         self._open_tables, self._reading, self._where = open_tables, reading, where
         self._tables: Sequence[EventTable] | None = None
         self._lock = Lock()
@@ -61,6 +68,7 @@ class TableSource:
     ) -> Iterator[pl.DataFrame]:
         for table in self.tables:
             table.unreadable.note_on(quality)
+        note_skipped(self.skipped, quality)
         return clean(self._rows(scope, span, attributes), self._reading.names, quality, self.sample)
 
     def count(self, scope: Scope, span: Span, step_seconds: int) -> pl.DataFrame:

@@ -15,6 +15,7 @@ _LAST_SECOND = 7_258_118_400  # the year 2200
 _CLOCK = r"(?i)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?:\s*([ap])\.?m\b\.?)?"
 _DAYS_BEFORE_1970 = 25_569
 _NOON = "12:00:00"
+_USUAL_DELAY_SECONDS = 900
 
 
 @dataclass
@@ -39,6 +40,14 @@ class TimeReader:
         if values.dtype.is_nested():
             return pl.repeat(None, len(values), dtype=UTC_NS, eager=True)
         return self._from_text(values.cast(pl.String).str.strip_chars(), zone)
+
+    def unshifted(self, times: pl.Series, received: pl.Series) -> pl.Series:
+        """Epoch numbers that count the local clock are off from the time of receipt by the zone's offset."""
+        local, true = _localised(times.dt.replace_time_zone(None), self.zone), self.read(received)
+        as_utc, as_local = (
+            (each.dt.epoch("s") - true.dt.epoch("s")).abs().median() for each in (times, local)
+        )
+        return local if as_local is not None and as_local < _USUAL_DELAY_SECONDS < as_utc else times  # type: ignore[operator]
 
     def _from_text(self, texts: pl.Series, zone: ZoneInfo) -> pl.Series:
         """Each spelling gets the rows that are still unread, beginning with the first row's."""
@@ -76,6 +85,20 @@ class TimeReader:
             for noons in (local, fixed)
         )
         return fixed_ns.cast(UTC_NS).fill_null(_localised(local_ns.cast(_NAIVE_NS), zone))
+
+
+def with_dates(times: pl.Series, dates: pl.Series) -> pl.Series:
+    """Where a time is only the time of day, its row's date is put before it."""
+    if times.dtype == pl.Duration:  # as pandas holds a database's TIME
+        times = (times.dt.total_nanoseconds() % (86_400 * SECOND_NS)).cast(pl.Time)
+    if times.dtype == pl.Time:
+        times = times.dt.to_string("%H:%M:%S%.f")
+    if times.dtype != pl.String or dates.dtype.is_nested():
+        return times
+    # A workbook's cell has both parts: a date is at midnight, and a time of day is in 1899.
+    clocks = times.str.replace(r"^1899-12-3[01] ", "")
+    days = dates.cast(pl.String).str.replace(r"[ T]00:00:00.*$", "")
+    return (days + " " + clocks).zip_with(clocks.str.contains(r"^\s*\d\d?:\d\d").fill_null(False), times)
 
 
 def _since_noon(texts: pl.Series) -> pl.Series:

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from markov_rca.errors import InputError
 from markov_rca.sources.documents import to_frame
-from markov_rca.sources.files.json_objects import read_objects
+from markov_rca.sources.json_columns import read_objects
 from markov_rca.sources.opening import open_files
 from markov_rca.values import Scope, Span
 from tests.support.events import ZONE, at, event, read, rows
@@ -226,3 +226,18 @@ def test_an_array_is_split_wherever_a_block_ends(tmp_path_factory, notes, block,
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("markov_rca.sources.files.json_objects._BATCH_CHARACTERS", block)
         assert rows(open_files(path, ZONE), "@note") == [(each["note"],) for each in objects]
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_what_lies_in_a_folder_is_read_or_named_as_skipped(tmp_path, is_zipped):
+    header, first, second = CLEAN.splitlines(keepends=True)
+    contents = {"a.txt": header + first, "part-0000": header + second, "README.txt": "Hello.", "a.bak": CLEAN}
+    (tmp_path / "log").mkdir()
+    with zipfile.ZipFile(tmp_path / "log.zip", "w") as archive:
+        for name, text in contents.items():
+            archive.writestr(name, text)
+            (tmp_path / "log" / name).write_text(text)
+    events, quality = read(open_files(tmp_path / ("log.zip" if is_zipped else "log"), ZONE))
+    assert events.select("user", "event", "timestamp").rows() == EVENTS
+    assert quality["skipped_files"].count == 2
+    assert "README.txt" in quality["skipped_files"].example

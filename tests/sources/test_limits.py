@@ -27,6 +27,16 @@ def endless_line(path):
     path.write_bytes(b'{"user": "u"}\n{"event": "' + b"x" * 40 * MEGABYTE)
 
 
+def one_long_row(path):
+    path.write_bytes(
+        b"user_pseudo_id,event_name,timestamp,unread_id\nu,home,2026-06-30," + b"x" * 17 * MEGABYTE
+    )
+
+
+def one_long_row_of_many_lines(path):
+    path.write_bytes(b"note," + HEADER + b'"' + b"xxx\n" * (17 * MEGABYTE // 4) + b'",u,home,2026-06-30\n')
+
+
 def too_many_columns(path):
     path.write_bytes(b"a," * 50_000 + HEADER)
 
@@ -57,6 +67,8 @@ def too_many_names(path):
     [
         (unclosed_quote, "a.csv"),
         (endless_line, "a.jsonl"),
+        (one_long_row, "a.csv"),
+        (one_long_row_of_many_lines, "a.csv"),
         (too_many_columns, "a.csv"),
         (packed_zeros, "a.csv.gz"),
         (huge_workbook, "a.xlsx"),

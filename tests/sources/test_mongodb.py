@@ -117,21 +117,6 @@ def test_reading_in_slices_loses_and_repeats_nothing(mongod, monkeypatch, as_sto
     assert found == [(time,) for time in times[50:651]]
 
 
-def test_counting_happens_in_the_server(mongod):
-    documents = [event("u", "home", "10:59:59")] * 500 + [
-        event("u", "home", "11:00"),
-        event(None, "home", "11:00"),
-    ]
-    settings = in_mongodb(mongod, documents)
-    with closing(open_events(settings, ZONE)) as source, mongo_client(mongod) as client:
-        source.scopes()
-        client[settings.database].command("profile", 2)
-        counts = source.count(DEFAULT_SCOPE, JUNE, 3600)
-        returned = sum(call.get("nreturned", 0) for call in client[settings.database].system.profile.find())
-    assert counts.rows() == [("home", at("10:00"), 500), ("home", at("11:00"), 1)]
-    assert returned == 2
-
-
 def report(source, start, end):
     return analyze(source, Request(Span(start, end), now=end + timedelta(days=1))).to_dict()
 

@@ -23,11 +23,23 @@ def final(name, **rules):
         ("/unsubscribe/someone@example.com", "/unsubscribe/{id}"),
         ("https://me:pw@shop.example/p/12?q=1", "https://shop.example/p/{id}"),
         ("/#/cart/7", "/#/cart/{id}"),
+        ("/cart;jsessionid=1A530637289A03B07199A44E8D531427", "/cart"),
+        ("www.shop.example/welcome?email=a@b.example", "www.shop.example/welcome"),
+        ("/verify/eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl", "/verify/{id}"),
+        ("/reset/Zk3-x_Qp9vLm2RtY8wNa4B", "/reset/{id}"),
     ],
 )
 def test_ids_and_queries_are_folded_out_of_urls(name, folded):
     assert final(name) == folded
-    assert final(name, fold_urls=False) == name
+
+
+def test_without_folding_only_what_is_secret_goes():
+    assert final("/order/8841?ref=x", fold_urls=False) == "/order/8841?ref=x"
+    assert final("/order/8841?to=a@b.example", fold_urls=False) == "/order/8841?to={email}"
+
+
+def test_a_trackers_bookkeeping_is_no_step_unless_a_rule_says_so():
+    assert [final("$pageleave"), final("$pageleave", rename={"$pageleave": "left"})] == [None, "left"]
 
 
 @pytest.mark.parametrize(

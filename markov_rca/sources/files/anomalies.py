@@ -1,9 +1,9 @@
 """Anomalies from files, folders and globs."""
 
+import logging
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -15,10 +15,13 @@ from markov_rca.sources.anomalies import find_anomaly_columns, to_anomalies, tou
 from markov_rca.sources.base import OnBadAnomaly
 from markov_rca.sources.cleaning import Unreadable
 from markov_rca.sources.documents import text_column
-from markov_rca.sources.files.formats import open_file
-from markov_rca.sources.files.paths import find_files, plain_files, reading_errors
+from markov_rca.sources.files.formats import DataFile, opened_files
+from markov_rca.sources.files.paths import find_files, reading_errors
+from markov_rca.sources.layout import listed
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.values import Anomaly
+
+log = logging.getLogger(__name__)
 
 
 class AnomalyFiles:
@@ -31,13 +34,22 @@ class AnomalyFiles:
     def read_all(self, on_bad: OnBadAnomaly | None = None) -> list[Anomaly]:
         where = self._settings.path.name
         batches, rows = [], 0
-        for packed in find_files([self._settings.path]):
-            for path, name in plain_files(packed):
-                for batch in self._batches(path, name):
-                    batches.append(batch)
-                    rows += batch.height
-                    if rows > limits.MAX_ANOMALIES:
-                        raise InputError(f"{where} has over {limits.MAX_ANOMALIES:,} anomalies, the limit.")
+        skipped: list[str] = []
+        find_columns = partial(find_anomaly_columns, fields=self._settings.fields)
+        for path, name, file in opened_files(find_files([self._settings.path]), find_columns, skipped):
+            if not path.stat().st_size and path.suffix not in (".jsonl", ".ndjson"):
+                raise InputError(f"{name} is empty, as after a failed export: give it at least its header.")
+            for batch in _batches(file, find_columns(file.names)) if file else ():
+                batches.append(batch)
+                rows += batch.height
+                if rows > limits.MAX_ANOMALIES:
+                    raise InputError(f"{where} has over {limits.MAX_ANOMALIES:,} anomalies, the limit.")
+        if skipped and not batches:
+            raise InputError(
+                f"{where} holds no table of anomalies, only {listed(skipped, 6)}: check the path."
+            )
+        if skipped:
+            log.warning("These files are no tables of anomalies, and were skipped: %s.", listed(skipped, 6))
         if not rows:
             return []
         reader = TimeReader(self._zone, self._settings.day_first)
@@ -46,15 +58,11 @@ class AnomalyFiles:
     def close(self) -> None:
         """No file is kept open."""
 
-    def _batches(self, path: Path, name: str) -> Iterator[pl.DataFrame]:
-        find_columns = partial(find_anomaly_columns, fields=self._settings.fields)
-        broken = Unreadable()
-        with reading_errors(name):
-            if not path.stat().st_size and path.suffix not in (".jsonl", ".ndjson"):
-                raise InputError(f"{name} is empty, as after a failed export: give it at least its header.")
-            if file := open_file(path, name, find_columns):
-                columns = find_columns(file.names)
-                for raw in file.batches(list(dict.fromkeys(columns.values())), broken):
-                    yield pl.DataFrame({role: text_column(raw[field]) for role, field in columns.items()})
-        if broken.rows:
-            raise InputError(f"Cannot read {broken.first}: mend or remove it, so that no alert goes missing.")
+
+def _batches(file: DataFile, columns: dict[str, str]) -> Iterator[pl.DataFrame]:
+    broken, fields = Unreadable(), list(dict.fromkeys(columns.values()))
+    with reading_errors(file.names.where):
+        for raw in file.batches(fields, broken):
+            yield pl.DataFrame({role: text_column(raw[field]) for role, field in columns.items()})
+    if broken.rows:
+        raise InputError(f"Cannot read {broken.first}: mend or remove it, so that no alert goes missing.")

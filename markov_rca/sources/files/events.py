@@ -3,9 +3,9 @@
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -16,10 +16,10 @@ from markov_rca.errors import InputError
 from markov_rca.settings.sources import Reading
 from markov_rca.sources import limits
 from markov_rca.sources.cleaning import Unreadable
-from markov_rca.sources.files.formats import DataFile, open_file
+from markov_rca.sources.files.formats import DataFile, opened_files
 from markov_rca.sources.files.parquet import ParquetFile, indexed_table
-from markov_rca.sources.files.paths import find_files, plain_files, reading_errors
-from markov_rca.sources.layout import CLIENT, PLATFORM, FieldNames, Layout, find_layout
+from markov_rca.sources.files.paths import find_files, reading_errors
+from markov_rca.sources.layout import CLIENT, PLATFORM, Layout, find_layout, listed
 from markov_rca.sources.tables import EventTable, TableSource, covering, extent_of, within
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.times import AmbiguousDateError
@@ -31,24 +31,29 @@ _ROWS_BEFORE_JUDGING = 100_000
 
 def file_source(paths: Sequence[Path], zone: ZoneInfo, reading: Reading) -> TableSource:
     files = find_files(paths)
-    where = files[0].name if len(files) == 1 else f"The set of {len(files):,} files"
+    where = next(iter(files)).name if len(files) == 1 else f"The set of {len(files):,} files"
+
+    skipped: list[str] = []
 
     def open_tables() -> list[EventTable]:
         reader = TimeReader(zone, reading.day_first)
         try:
-            return _tables(files, reading, reader, where)
+            return _tables(files, reading, reader, where, skipped)
         except AmbiguousDateError as error:
             if not _a_later_date_settles_it(files, reading, reader):
                 raise AmbiguousDateError(f"{where}: {error}") from None
-            return _tables(files, reading, reader, where)
+            return _tables(files, reading, reader, where, skipped)
 
-    return TableSource(open_tables, reading, where)
+    return TableSource(open_tables, reading, where, skipped)
 
 
-def _tables(files: Sequence[Path], reading: Reading, reader: TimeReader, where: str) -> list[EventTable]:
+def _tables(
+    files: Mapping[Path, bool], reading: Reading, reader: TimeReader, where: str, skipped: list[str]
+) -> list[EventTable]:
+    skipped.clear()
     tables: list[EventTable] = []
     spool = Spool()
-    for file, layout in _opened(files, reading):
+    for file, layout in _opened(files, reading, skipped):
         with reading_errors(file.names.where):
             is_in_place = isinstance(file, ParquetFile) and file.path in files
             table = indexed_table(file, layout, reader) if is_in_place else None  # type: ignore[arg-type]
@@ -56,28 +61,24 @@ def _tables(files: Sequence[Path], reading: Reading, reader: TimeReader, where: 
         unreadable = tables[-1].unreadable
         unreadable.refuse_if_most_of(tables[-1].height + unreadable.rows, file.names.where)
     if not any(table.height for table in tables):
-        raise InputError(f"{where} holds no events: check the export.")
+        others = f" These are no event logs: {listed(skipped, 6)}." if skipped else ""
+        raise InputError(f"{where} holds no events: check the export.{others}")
     return tables
 
 
-def _opened(files: Sequence[Path], reading: Reading) -> Iterator[tuple[DataFile, Layout]]:
-    def layout_of(names: FieldNames, is_sample: bool = False) -> Layout:
-        return find_layout(names, reading, (CLIENT, PLATFORM), is_sample)
-
-    for packed in files:
-        for path, name in plain_files(packed):
-            with reading_errors(name):
-                file = open_file(path, name, layout_of)
-            if file:
-                yield file, layout_of(file.names, file.is_sample)
+def _opened(
+    files: Mapping[Path, bool], reading: Reading, skipped: list[str]
+) -> Iterator[tuple[DataFile, Layout]]:
+    layout_of = partial(find_layout, reading=reading, scope_roles=(CLIENT, PLATFORM))
+    return ((file, layout_of(file.names)) for *_, file in opened_files(files, layout_of, skipped) if file)
 
 
-def _a_later_date_settles_it(files: Sequence[Path], reading: Reading, reader: TimeReader) -> bool:
-    for file, layout in _opened(files, reading):
+def _a_later_date_settles_it(files: Mapping[Path, bool], reading: Reading, reader: TimeReader) -> bool:
+    for file, layout in _opened(files, reading, []):
         with reading_errors(file.names.where):
-            for raw in file.batches([layout.time_field], Unreadable()):
+            for raw in file.batches(layout.only().columns(), Unreadable()):
                 with suppress(AmbiguousDateError):
-                    reader.read(raw.to_series())
+                    layout.times(raw, reader)
                 if reader.day_first is not None:
                     return True
     return False
@@ -114,9 +115,9 @@ class SpooledTable:
         self.layout, self.unreadable, self.height = layout, Unreadable(), 0
         self._spool = spool  # its folder must last as long as this table
         self._batches: list[tuple[Span, pl.LazyFrame]] = []
-        for raw in file.batches(layout.fields(), self.unreadable):
-            times = reader.read(raw[layout.time_field], layout.is_utc)
-            self.unreadable.add_times(raw[layout.time_field], times)
+        for raw in file.batches(layout.columns(), self.unreadable):
+            written, times = layout.times(raw, reader)
+            self.unreadable.add_times(written, times)
             raw, times = within(raw, times, None)
             self.height += raw.height
             if self.unreadable.rows > _ROWS_BEFORE_JUDGING:

@@ -1,7 +1,7 @@
 """Opening a file of any format as flat columns."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -12,22 +12,52 @@ from markov_rca.errors import InputError
 from markov_rca.sources.cleaning import Unreadable
 from markov_rca.sources.files.json_objects import JsonFile
 from markov_rca.sources.files.parquet import ParquetFile
+from markov_rca.sources.files.paths import plain_files, reading_errors
 from markov_rca.sources.files.spreadsheets import DelimitedFile, WorkbookFile
 from markov_rca.sources.layout import FieldNames
 
 # Within the first lines, as a log that was cut into parts may begin with half an object.
 _JSON_START = re.compile(r'\A\s*(\[\s*\]|\{)|\A(.*\n){0,3}\s*(\[\s*)?\{\s*"')
 _HEAD_BYTES = 2**20
+_DATA = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx"}
+_PERHAPS_DATA = {".txt", ".tab", ".psv", ".dat", ".log", ".xls", ""}  # not .bak or .tmp, which are copies
 
 
 class DataFile(Protocol):
     names: FieldNames
-    is_sample: bool  # the names are those of the first rows, and later ones may have more
 
     def batches(self, fields: Sequence[str], broken: Unreadable) -> Iterator[pl.DataFrame]: ...
 
 
-def open_file(path: Path, name: str, find_columns: Callable[[FieldNames], object]) -> DataFile | None:
+def opened_files(
+    files: Mapping[Path, bool], find_columns: Callable[[FieldNames], object], skipped: list[str]
+) -> Iterator[tuple[Path, str, DataFile | None]]:
+    """What `find_files` found, unpacked and opened, each with its name. None stands for an empty one.
+
+    What merely lies in a folder or zip file, and is no table of the right sort, is added to `skipped`.
+    """
+    for packed, is_named in files.items():
+        for path, name in plain_files(packed):
+            suffix = path.suffix.lower()
+            is_meant = suffix in _DATA or (packed.suffix.lower() != ".zip" and (is_named or path != packed))
+            file = None
+            try:
+                if is_meant or suffix in _PERHAPS_DATA:
+                    with reading_errors(name):
+                        file = _open_file(path, name, find_columns)
+                if file and not is_meant:
+                    find_columns(file.names)
+            except InputError:
+                if is_meant:
+                    raise
+                file = None
+            if file or is_meant:
+                yield path, name, file
+            else:
+                skipped.append(name)
+
+
+def _open_file(path: Path, name: str, find_columns: Callable[[FieldNames], object]) -> DataFile | None:
     """None if it is empty. The content decides the format. `find_columns` raises unless given the header."""
     with path.open("rb") as file:
         magic = file.read(4)

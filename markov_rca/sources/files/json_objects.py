@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -14,20 +13,25 @@ from pydantic_core import from_json
 from markov_rca.errors import InputError
 from markov_rca.sources import limits
 from markov_rca.sources.cleaning import Unreadable
-from markov_rca.sources.documents import Document, as_text, field_paths, has_dotted_keys, to_frame
+from markov_rca.sources.documents import (
+    NESTED_EVENTS,
+    Document,
+    field_paths,
+    has_dotted_keys,
+    is_inherited,
+    packed_keys,
+    to_frame,
+)
+from markov_rca.sources.json_columns import SAMPLE_ROWS, read_objects
 from markov_rca.sources.layout import FieldNames
 from markov_rca.sources.limits import line_too_long
 
-_SAMPLE_OBJECTS = 2_000
 _BATCH_CHARACTERS = 8 * 2**20
 _BETWEEN_ITEMS = re.compile(r"[\s,\[\]]*")
 _ENVELOPES = ("events", "anomalies", "batch", "results", "data", "rows", "records", "items")
-_WRAPPED = r'^\{"\$(?:date|oid|uuid|number\w+)": (?:\{"\$numberLong": )?"([^"\\]*)"\}\}?$'
 
 
 class JsonFile:
-    is_sample = True
-
     def __init__(self, path: Path, name: str, head: str, encoding: str) -> None:
         self._path, self._name = path, name
         self._encoding = "utf-8-sig" if encoding == "utf_8" else encoding
@@ -37,9 +41,10 @@ class JsonFile:
             each for number, texts in self._blocks() for each in self._documents(number, texts, broken)
         )
         self._has_envelopes = False
-        sample = list(islice(objects, _SAMPLE_OBJECTS))
+        sample = list(islice(objects, SAMPLE_ROWS))
         self._has_dotted_keys = any(map(has_dotted_keys, sample))
-        self.names = FieldNames(field_paths(sample), name)
+        self.names = FieldNames(field_paths(sample), name, is_sample=True)
+        self._packed = packed_keys(sample)
         if not self.names.all:
             broken.refuse_if_most_of(broken.rows, name)
 
@@ -47,7 +52,7 @@ class JsonFile:
         """Polars takes a block whole or not at all, so one with a broken row is read row by row."""
         is_regular = not (self._has_envelopes or self._has_dotted_keys)
         for number, texts in self._blocks():
-            cells = read_objects(texts, fields) if is_regular else None
+            cells = read_objects(texts, fields, self._packed) if is_regular else None
             yield to_frame(list(self._documents(number, texts, broken)), fields) if cells is None else cells
 
     def _blocks(self) -> Iterator[tuple[int, list[str]]]:
@@ -71,7 +76,7 @@ class JsonFile:
                 if text.strip():
                     place = "line" if self._is_lines else "item"
                     broken.add(1, f"{place} {number} of {self._name}, which is not a JSON object")
-            elif len(value) < 6 and (enclosed := _enclosed(value)) is not None:
+            elif (enclosed := _enclosed(value)) is not None:
                 self._has_envelopes = True
                 yield from enclosed
             else:
@@ -107,43 +112,13 @@ class JsonFile:
 
 
 def _enclosed(value: Document) -> list[Document] | None:
-    """The rows of an API's answer, such as {"events": [...]}."""
-    for key in _ENVELOPES:
+    """The events of a session, or the rows of an API's answer such as {"results": [...]}."""
+    rows = value.get(NESTED_EVENTS)
+    if type(rows) is list and "event" not in value and all(type(row) is dict for row in rows):
+        shared = {name: each for name, each in value.items() if is_inherited(name)}
+        return [shared | row for row in rows]
+    for key in _ENVELOPES if len(value) < 6 else ():
         rows = value.get(key)
         if type(rows) is list and not any(re.search("time|start", name) for name in value):
             return [row for row in rows if type(row) is dict]
     return None
-
-
-def read_objects(lines: list[str], paths: Sequence[str]) -> pl.DataFrame | None:
-    """What `to_frame` makes of them, but with no Python object a row. None if Polars cannot read them all."""
-    try:
-        objects = pl.read_ndjson("".join(lines).encode(), schema=_schema([path.split(".") for path in paths]))
-        return pl.DataFrame([_unwrapped(_at(objects, path)) for path in paths])
-    except pl.exceptions.PolarsError:
-        return None
-
-
-def _schema(paths: list[list[str]]) -> dict[str, pl.DataType]:
-    inner = {key: [path[1:] for path in paths if path[0] == key] for key, *_ in paths}
-    return {key: pl.Struct(_schema(rest)) if all(rest) else pl.String() for key, rest in inner.items()}
-
-
-def _at(objects: pl.DataFrame, path: str) -> pl.Series:
-    first, *rest = path.split(".")
-    values = objects[first]
-    for key in rest:
-        values = values.struct.field(key)
-    return values.alias(path)
-
-
-def _unwrapped(values: pl.Series) -> pl.Series:
-    """Asked for text, Polars gives an object or a list as its JSON."""
-    if not (values.str.starts_with("{") | values.str.starts_with("[")).any():
-        return values
-    values = values.str.replace(_WRAPPED, "${1}")
-    others = {}
-    for text in values.filter(values.str.contains(r"^[{\[]")).unique():
-        with suppress(ValueError):
-            others[text] = as_text(from_json(text))
-    return values.replace(others) if others else values

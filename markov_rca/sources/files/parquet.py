@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import polars as pl
@@ -12,11 +13,13 @@ import pyarrow.parquet as pq
 
 from markov_rca.sources import limits
 from markov_rca.sources.cleaning import Unreadable
-from markov_rca.sources.documents import flattened, from_arrow, has_fixed_offsets
+from markov_rca.sources.documents import NESTED_EVENTS, flattened, from_arrow, has_fixed_offsets
 from markov_rca.sources.files.paths import reading_errors
-from markov_rca.sources.layout import FieldNames, Layout
+from markov_rca.sources.json_columns import SAMPLE_ROWS, packed_fields
+from markov_rca.sources.layout import CLIENT, PLATFORM, FieldNames, Layout
 from markov_rca.sources.tables import covering, extent_of, within
 from markov_rca.sources.timestamps import TimeReader
+from markov_rca.sources.vendors import RECEIVED
 from markov_rca.values import Span
 
 _LARGEST_GROUP_FOR_POLARS = 2_000_000  # rows
@@ -24,8 +27,6 @@ _DATE_PART = re.compile(r"(?i)(^|_)(date|dt|ds|time|timestamp|year|month|week|da
 
 
 class ParquetFile:
-    is_sample = False
-
     def __init__(self, path: Path, name: str) -> None:
         self.path, self.name = path, name
         self.metadata = pq.read_metadata(path)
@@ -34,12 +35,20 @@ class ParquetFile:
         single_values = [field for field, dtype in self.schema.items() if not dtype.is_nested()]
         self._in_path = {key: value for key, value in _partitions(path).items() if key not in self.schema}
         own = [field for field in single_values if not field.startswith("__index_")]
-        self.names = FieldNames([*own, *self._in_path], name)
+        self.names = FieldNames([*own, *self._in_path], name).with_unpacked(
+            packed_fields(self.schema, self._head)
+        )
+        self.has_sessions = NESTED_EVENTS in self._arrow_schema.names and NESTED_EVENTS not in self.schema
         sizes = [self.metadata.row_group(group).num_rows for group in range(self.metadata.num_row_groups)]
         self._group_starts = [0, *accumulate(sizes)]
-        self._suits_polars = max(sizes, default=0) <= _LARGEST_GROUP_FOR_POLARS and not has_fixed_offsets(
-            self._arrow_schema
+        self._suits_polars = max(sizes, default=0) <= _LARGEST_GROUP_FOR_POLARS and not (
+            self.has_sessions or has_fixed_offsets(self._arrow_schema)
         )
+
+    def _head(self, columns: list[str]) -> dict[str, list[Any]]:
+        with pq.ParquetFile(self.path, metadata=self.metadata, buffer_size=2**20, pre_buffer=False) as file:
+            first = next(file.iter_batches(SAMPLE_ROWS, columns=columns), None)
+        return {} if first is None else pl.DataFrame(first).to_dict(as_series=False)
 
     def batches(
         self, fields: Sequence[str], broken: Unreadable | None = None, groups: list[int] | None = None
@@ -62,7 +71,10 @@ class ParquetFile:
             with pq.ParquetFile(
                 self.path, metadata=self.metadata, buffer_size=2**20, pre_buffer=False
             ) as file:
-                yield from map(from_arrow, file.iter_batches(limits.BATCH_ROWS, groups, fields))
+                if self.has_sessions:
+                    yield from map(from_arrow, file.iter_batches(SAMPLE_ROWS, groups))
+                else:
+                    yield from map(from_arrow, file.iter_batches(limits.BATCH_ROWS, groups, fields))
 
     def _row_ranges(self, groups: list[int]) -> list[tuple[int, int]]:
         """Neighbouring groups are joined up to a batch."""
@@ -91,16 +103,15 @@ class ParquetTable:
         return self._rows(span, self.layout, attributes)
 
     def scope_rows(self) -> Iterator[pl.DataFrame]:
-        return self._rows(None, self.layout.of_scopes(), attributes=False)
+        return self._rows(None, self.layout.only(CLIENT, PLATFORM), attributes=False)
 
     def _rows(self, span: Span | None, layout: Layout, attributes: bool) -> Iterator[pl.DataFrame]:
         groups = [i for i, own in enumerate(self._spans) if own and (span is None or own.overlaps(span))]
         if not groups:
             return
         with reading_errors(self._file.name):
-            for raw in self._file.batches(layout.fields(attributes), groups=groups):
-                times = self._reader.read(raw[self.layout.time_field], self.layout.is_utc)
-                raw, times = within(raw, times, span)
+            for raw in self._file.batches(layout.columns(attributes), groups=groups):
+                raw, times = within(raw, layout.times(raw, self._reader)[1], span)
                 yield layout.to_events(raw, times, attributes)
 
 
@@ -118,6 +129,8 @@ def indexed_table(file: ParquetFile, layout: Layout, reader: TimeReader) -> Parq
     """None where the statistics cannot say: for text, mixed epoch units or placeholder times."""
     dtype, metadata = file.schema.get(layout.time_field, pl.String()), file.metadata
     if not (dtype == pl.Datetime or dtype.is_integer() or dtype.is_float()):
+        return None
+    if file.has_sessions or (RECEIVED in layout.roles and reader.zone.key != "UTC"):
         return None
     paths = [metadata.schema.column(index).path for index in range(metadata.num_columns)]
     column = paths.index(layout.time_field)

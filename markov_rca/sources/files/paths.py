@@ -17,7 +17,6 @@ from markov_rca.errors import InputError
 from markov_rca.sources import limits
 
 _COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": None, ".zip": None}
-_DATA = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx"}
 _UNPACKED_ANYWAY_BYTES = 2**28
 _BROKEN_FILE = (
     OSError,
@@ -30,27 +29,26 @@ _BROKEN_FILE = (
 )
 
 
-def find_files(paths: Sequence[Path]) -> list[Path]:
-    """Each file once, however many of the paths lead to it."""
-    found: dict[Path, Path] = {}
+def find_files(paths: Sequence[Path]) -> dict[Path, bool]:
+    """Each file once, however many of the paths lead to it, and whether it was asked for by its name."""
+    found: dict[Path, tuple[Path, bool]] = {}
     for path in map(Path.expanduser, paths):
         matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
         if not matches:
             raise InputError(f"There is no file or folder at {path}: check the path.")
-        files = []
+        files: dict[Path, bool] = {}
         for match in matches:
             if match.is_dir():
-                files += [
-                    f for f in sorted(match.rglob("*")) if f.is_file() and _is_data(f.relative_to(match))
-                ]
-            elif match == path or path.suffix or _is_data(Path(match.name)):
-                files.append(match)
+                inside = (f for f in sorted(match.rglob("*")) if f.is_file())
+                files |= {f: False for f in inside if not _is_hidden(f.relative_to(match))}
+            elif (is_named := match == path or bool(path.suffix)) or not _is_hidden(Path(match.name)):
+                files[match] = is_named
         if not files:
             raise InputError(
                 f"{path} holds no CSV, TSV, JSON, JSON Lines, Parquet or xlsx file: check the path."
             )
-        found |= {file.resolve(): file for file in files}
-    return list(found.values())
+        found |= {file.resolve(): (file, is_named) for file, is_named in files.items()}
+    return dict(found.values())
 
 
 def plain_files(path: Path, name: str | None = None, depth: int = 0) -> Iterator[tuple[Path, str]]:
@@ -90,7 +88,9 @@ def reading_errors(name: str) -> Iterator[None]:
 def _packed_streams(path: Path, suffix: str) -> Iterator[tuple[str, IO[bytes]]]:
     if suffix == ".zip":
         with zipfile.ZipFile(path) as archive:
-            for member in sorted(filter(lambda member: _is_data(Path(member)), archive.namelist())):
+            for member in sorted(
+                m for m in archive.namelist() if not (m.endswith("/") or _is_hidden(Path(m)))
+            ):
                 if archive.getinfo(member).flag_bits & 1:
                     raise InputError(f"{path.name} needs a password: unpack it first.")
                 yield member, archive.open(member)
@@ -113,7 +113,6 @@ def _copy(stream: IO[bytes], target: Path, most_bytes: int, name: str) -> None:
                 )
 
 
-def _is_data(path: Path) -> bool:
-    """Not a marker, a lock file or a hidden copy that some program left beside the data."""
-    is_hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
-    return not is_hidden and path.suffix.lower() in _DATA | _COMPRESSED.keys()
+def _is_hidden(path: Path) -> bool:
+    """A marker, a lock file or a hidden copy that some program left beside the data."""
+    return any(part.startswith((".", "_", "~$")) for part in path.parts)

@@ -1,6 +1,7 @@
 """CSV, TSV and xlsx: rows of cells, under the first row that names the columns we need."""
 
 import csv
+import mmap
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,21 +15,31 @@ from pyarrow import csv as arrow_csv
 from markov_rca.errors import InputError
 from markov_rca.sources import limits
 from markov_rca.sources.cleaning import Unreadable
+from markov_rca.sources.json_columns import SAMPLE_ROWS, packed_fields
 from markov_rca.sources.layout import FieldNames, MissingFieldError
 from markov_rca.sources.limits import line_too_long
+from markov_rca.sources.vendors import SNOWPLOW_COLUMNS, SNOWPLOW_HEADER
 
 ROWS_SEARCHED = 200
 Place = TypeVar("Place")
 
 
 class DelimitedFile:
-    is_sample = False
-
     def __init__(
         self, path: Path, name: str, head: str, encoding: str, find_columns: Callable[[FieldNames], object]
     ) -> None:
         self._path, self._name, self._encoding = path, name, encoding
-        (self._header_line, self._separator), self.names = find_header(_rows(head), name, find_columns)
+        self._has_header = (
+            head.partition("\n")[0].count("\t") != SNOWPLOW_COLUMNS - 1 or "event_id\t" in head.lower()[:999]
+        )
+        if self._has_header:
+            (self._header_line, self._separator), self.names = find_header(_rows(head), name, find_columns)
+        else:
+            self._header_line, self._separator = 0, "\t"
+            self.names = FieldNames([SNOWPLOW_HEADER.get(n, "") for n in range(SNOWPLOW_COLUMNS)], name)
+        self._columns = self.names.all
+        if "{" in head:
+            self.names = _with_packed_fields(self)
 
     def batches(self, fields: Sequence[str], broken: Unreadable) -> Iterator[pl.DataFrame]:
         def skip(row: arrow_csv.InvalidRow) -> str:
@@ -37,20 +48,24 @@ class DelimitedFile:
                 broken.add(1, f"row {row.number} of {self._name}, with {cells}")
             return "skip"
 
-        positions = {str(self.names.all.index(field)): field for field in fields}
+        positions = {str(self._columns.index(field)): field for field in fields}
+        _refuse_long_lines(self._path, self._name)
         try:
             with pa.OSFile(str(self._path)) as file:
                 reader = arrow_csv.open_csv(
                     file,
                     arrow_csv.ReadOptions(
                         skip_rows=self._header_line,
-                        column_names=[str(position) for position in range(len(self.names.all))],
+                        column_names=[str(position) for position in range(len(self._columns))],
                         encoding=self._encoding,
                         block_size=limits.MAX_LINE_BYTES,
                         use_threads=False,  # or broken rows have no number
                     ),
                     arrow_csv.ParseOptions(
-                        delimiter=self._separator, newlines_in_values=True, invalid_row_handler=skip
+                        delimiter=self._separator,
+                        quote_char=self._has_header and '"',
+                        newlines_in_values=True,
+                        invalid_row_handler=skip,
                     ),
                     arrow_csv.ConvertOptions(
                         include_columns=list(positions), column_types=dict.fromkeys(positions, pa.string())
@@ -58,13 +73,35 @@ class DelimitedFile:
                 )
                 for number, batch in enumerate(reader):
                     cells = pl.DataFrame(batch).rename(positions)
-                    yield tidy_cells(cells if number else cells[1:])
+                    # A row may run over many lines, within quotes.
+                    if (
+                        cells.select(pl.all().str.len_bytes()).sum_horizontal() > limits.MAX_LINE_BYTES
+                    ).any():
+                        raise line_too_long(self._name)
+                    yield tidy_cells(cells[1:] if self._has_header and not number else cells)
         except pa.ArrowInvalid as error:
             if "straddl" in str(error):
                 raise line_too_long(self._name) from None
             if "invalid UTF8" in str(error):
                 raise UnicodeError from None
             raise
+
+
+def _refuse_long_lines(path: Path, name: str) -> None:
+    """Looks back from each limit's length to the last line break, so next to nothing is read."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        start = 0
+        while (end := start + limits.MAX_LINE_BYTES + 1) <= len(text):
+            if not (start := text.rfind(b"\n", start, end) + 1 or text.rfind(b"\r", start, end) + 1):
+                raise line_too_long(name)
+
+
+def _with_packed_fields(file: "DelimitedFile | WorkbookFile") -> FieldNames:
+    def head(columns: list[str]) -> dict[str, list[str]]:
+        first = next(file.batches(columns, Unreadable()), pl.DataFrame())
+        return first.head(SAMPLE_ROWS).to_dict(as_series=False)
+
+    return file.names.with_unpacked(packed_fields(dict.fromkeys(file.names.all), head))
 
 
 def _rows(head: str) -> Iterator[tuple[tuple[int, str], list[str]]]:
@@ -81,8 +118,6 @@ def _rows(head: str) -> Iterator[tuple[tuple[int, str], list[str]]]:
 class WorkbookFile:
     """The first sheet that has the header."""
 
-    is_sample = False
-
     def __init__(self, path: Path, name: str, find_columns: Callable[[FieldNames], object]) -> None:
         rows = (
             (sheet[number + 1 :], cells)
@@ -90,9 +125,11 @@ class WorkbookFile:
             for number, cells in enumerate(sheet.head(ROWS_SEARCHED).iter_rows())
         )
         self._cells, self.names = find_header(rows, name, find_columns)
+        self._columns = self.names.all
+        self.names = _with_packed_fields(self)
 
     def batches(self, fields: Sequence[str], broken: Unreadable) -> Iterator[pl.DataFrame]:
-        yield tidy_cells(self._cells.select(pl.nth(self.names.all.index(f)).alias(f) for f in fields))
+        yield tidy_cells(self._cells.select(pl.nth(self._columns.index(f)).alias(f) for f in fields))
 
 
 def _sheets(path: Path, name: str) -> Iterator[pl.DataFrame]:
@@ -125,7 +162,8 @@ def find_header(
             raise InputError(f"{name} has over {limits.MAX_COLUMNS:,} columns, the limit: export fewer.")
         names = FieldNames([(cell or "").strip().strip('"') for cell in cells], name)
         try:
-            find_columns(names)
+            if not (names.has("event") and names.has("properties")):  # the rest may be packed in that
+                find_columns(names)
         except MissingFieldError as error:
             if (width := sum(map(bool, names.all))) > widest:
                 widest, failure = width, error

@@ -10,13 +10,16 @@ import pyarrow as pa
 from pymongo.collection import Collection
 from pymongo.errors import OperationFailure
 
+from markov_rca.columns import TIMESTAMP
+from markov_rca.errors import InputError
 from markov_rca.settings.sources import MongoEvents
 from markov_rca.sources.cleaning import Unreadable, refuse_if_unusable
-from markov_rca.sources.documents import Document, as_text, field_paths, text_series, values_at
+from markov_rca.sources.documents import Document, as_text, field_paths, packed_keys, text_series, values_at
 from markov_rca.sources.layout import CLIENT, PLATFORM, FieldNames, find_layout
 from markov_rca.sources.mongodb.filters import stored_as
 from markov_rca.sources.mongodb.namespaces import roles_in_names
 from markov_rca.sources.timestamps import TimeReader
+from markov_rca.sources.vendors import RECEIVED
 from markov_rca.values import Scope
 
 _OLDEST, _NEWEST = 100, 300
@@ -39,18 +42,28 @@ class EventCollection:
         self.collection, self.sample, self._settings = collection, sample, settings
         self.where = f"The collection {collection.full_name}"
         in_fields = {CLIENT, PLATFORM} - roles_in_names(settings)
-        names = FieldNames(field_paths(sample), self.where)
-        self.layout = find_layout(names, settings, in_fields, is_sample=True)
+        names = FieldNames(field_paths(sample), self.where, is_sample=True)
+        self.layout = find_layout(names, settings, in_fields, is_surely_log=False)
         self.time_field = self.layout.time_field
         self.scope_fields = {
             role: self.layout.roles[role][0] for role in (CLIENT, PLATFORM) if role in self.layout.roles
         }
         self.is_indexed = has_index(collection, list(self.scope_fields.values()), self.time_field)
         self._reader = TimeReader(zone, settings.day_first)
+        self._packed = packed_keys(sample)
         self._dotted_keys = {key for document in sample for key in document if "." in key}
 
         self.unreadable_in_sample = Unreadable()
-        self.sample_rows = self.to_events(self._columns(sample, False, {}), False, self.unreadable_in_sample)
+        if self.time_field.partition(".")[0] in self._packed:
+            raise InputError(
+                f"{self.where} has its time inside JSON text, where no query reaches: store a date."
+            )
+        raw = self._columns(sample, False, {})
+        self.sample_rows = self.to_events(raw, False, self.unreadable_in_sample)
+        # Mixpanel's local epoch numbers: a span's events are stored up to a zone's offset away from it.
+        self.is_shifted = RECEIVED in self.layout.roles and not self.sample_rows[TIMESTAMP].equals(
+            self._reader.read(raw[self.time_field])
+        )
         self.unreadable_in_sample.refuse_if_most_of(len(sample), self.where)
         refuse_if_unusable(self.sample_rows)
 
@@ -74,20 +87,21 @@ class EventCollection:
 
     def fetch(self, query: Document, attributes: bool, **options: Any) -> Iterator[pl.DataFrame]:
         """The layout's fields of the matching documents, for `to_events`. `options` are those of `find`."""
-        projection, keys = self._projection(self.layout.fields(attributes))
+        projection, keys = self._projection(self.layout.columns(attributes))
         with self.collection.find(query, projection, batch_size=_BATCH_DOCUMENTS, **options) as cursor:
             while documents := cursor.to_list(_BATCH_DOCUMENTS):
                 yield self._columns(documents, attributes, keys)
 
     def to_events(self, raw: pl.DataFrame, attributes: bool, unreadable: Unreadable) -> pl.DataFrame:
         """With a null time where that is unreadable."""
-        times = self._reader.read(raw[self.time_field], self.layout.is_utc)
-        unreadable.add_times(raw[self.time_field], times)
+        written, times = self.layout.times(raw, self._reader)
+        unreadable.add_times(written, times)
         return self.layout.to_events(raw, times, attributes)
 
     def can_name(self, field: str) -> bool:
-        """A query's paths cannot lead to a key that has a dot or a leading $."""
-        return field not in self._dotted_keys and ".$" not in f".{field}"
+        """A query's paths cannot lead to a key that has a dot or a leading $, nor into JSON text or pairs."""
+        is_packed = field.partition(".")[0] in self._packed
+        return not is_packed and field not in self._dotted_keys and ".$" not in f".{field}"
 
     def _projection(self, fields: list[str]) -> tuple[Document | None, dict[str, str]]:
         """With the key that each field comes under. The server flattens, as nested objects decode slowly."""
@@ -109,7 +123,7 @@ class EventCollection:
             (_time_series if field == self.time_field else text_series)(
                 field, values_at(documents, keys.get(field, field), found)
             )
-            for field in self.layout.fields(attributes)
+            for field in self.layout.columns(attributes)
         )
 
     def _values(self, field: str, query: Document) -> list[Any]:

@@ -13,7 +13,7 @@ from markov_rca.times import EPOCH_SECONDS, TICKS_PER_SECOND
 from markov_rca.values import EPOCH, SECOND_NS, Span, to_ns
 
 ALL_TIME = Span(EPOCH, datetime(2200, 1, 1, tzinfo=UTC))
-_WIDEST_OFFSET = timedelta(hours=14)
+WIDEST_OFFSET = timedelta(hours=14)
 _IN_UTC = re.compile(r"T\d\d:\d\d.*(Z|\+00:00)$")
 _OTHER_TYPES = ("object", "bool", "objectId", "timestamp", "binData")
 
@@ -42,7 +42,7 @@ def numbers_in(span: Span) -> dict[int, Document]:
 
 def texts_in(span: Span) -> list[Document]:
     """ISO and epoch text sort by time, so of those only what may be in the span. Other text, all of it."""
-    first_day, last_day = span.start - _WIDEST_OFFSET, span.end + _WIDEST_OFFSET
+    first_day, last_day = span.start - WIDEST_OFFSET, span.end + WIDEST_OFFSET
     start, end = (to_ns(edge) // SECOND_NS for edge in (span.start, span.end))
     conditions: list[Document] = [
         {"$gte": f"{span.start:%Y-%m-%dT%H:%M}", "$lt": f"{span.end:%Y-%m-%dT%H:%M}~"},

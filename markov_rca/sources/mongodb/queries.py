@@ -1,4 +1,4 @@
-"""One scope's events in a collection: reading a span, counting it, and result the first and the last."""
+"""One scope's events in a collection: reading a span, sizing it, and result the first and the last."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -8,12 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from markov_rca.columns import EVENT, KNOWN_USER, TIMESTAMP, USER
+from markov_rca.columns import TIMESTAMP
 from markov_rca.quality import QualityLog
 from markov_rca.sources import limits
 from markov_rca.sources.cleaning import Unreadable
-from markov_rca.sources.documents import Document, to_frame
-from markov_rca.sources.ids import NO_ID, first_usable
+from markov_rca.sources.documents import Document
 from markov_rca.sources.layout import CLIENT, PLATFORM
 from markov_rca.sources.mongodb import filters
 from markov_rca.sources.mongodb.collection import EventCollection
@@ -35,33 +34,22 @@ class ScopeQueries:
 
     def rows(self, span: Span, quality: QualityLog, attributes: bool) -> Iterator[pl.DataFrame]:
         """The span's events, not yet cleaned."""
-        queries = self._sliced(filters.dates_in(span))
+        stored = self._as_stored(span)
+        queries = self._sliced(filters.dates_in(stored))
         unreadable = Unreadable()
         if self._has_more_than_dates():
-            queries += [query for unit in filters.numbers_in(span).values() for query in self._sliced(unit)]
-            queries.append(filters.any_of(self._time, filters.texts_in(span)))
+            queries += [query for unit in filters.numbers_in(stored).values() for query in self._sliced(unit)]
+            queries.append(filters.any_of(self._time, filters.texts_in(stored)))
             self._count_timeless(unreadable)
         yield from self._rows(queries, span, attributes, unreadable)
         if unreadable.rows:
             unreadable.refuse_if_most_of(self._collection.estimated_document_count(), self._events.where)
             unreadable.note_on(quality)
 
-    def counted_rows(self, span: Span, step_seconds: int) -> Iterator[pl.DataFrame]:
-        """Rows with a `count`, added up by the server. It cannot read text as times, so those come singly."""
-        roles = self._events.layout.roles
-        if not all(map(self._events.can_name, (*roles[EVENT], self._time))):
-            yield from self.rows(span, QualityLog(), attributes=False)
-            return
-        yield from self._grouped(filters.dates_in(span), 1000, step_seconds)
-        if self._has_more_than_dates():
-            for ticks, condition in filters.numbers_in(span).items():
-                yield from self._grouped(condition, ticks, step_seconds)
-            yield from self._text_rows(span)
-
     def size(self, span: Span) -> int:
         ranges, texts = [filters.dates_in(span)], 0
         if self._has_more_than_dates():
-            ranges += filters.numbers_in(span).values()
+            ranges += filters.numbers_in(self._as_stored(span)).values()
             texts = sum(map(len, self._text_rows(span)))
         return texts + sum(self._collection.count_documents(self._of_scope | {self._time: r}) for r in ranges)
 
@@ -74,6 +62,10 @@ class ScopeQueries:
         if is_mixed and self._exists({self._time: {"$type": "string"}}):
             found += self._ends_of_texts()
         return covering(found)
+
+    def _as_stored(self, span: Span) -> Span:
+        margin = filters.WIDEST_OFFSET * self._events.is_shifted
+        return Span(span.start - margin, span.end + margin)
 
     def _ends_of(self, condition: Document) -> Span | None:
         query = {self._time: condition}
@@ -111,29 +103,6 @@ class ScopeQueries:
         low, high = condition["$gte"], condition["$lt"]
         edges = [low, *(low + (high - low) // _SLICES * part for part in range(1, _SLICES)), high]
         return [{self._time: {"$gte": start, "$lt": end}} for start, end in pairwise(edges)]
-
-    def _grouped(self, condition: Document, ticks: int, step_seconds: int) -> Iterator[pl.DataFrame]:
-        roles = self._events.layout.roles
-        usable = {"$nin": [None, float("nan"), *NO_ID]}
-        has_user = [{field: usable} for field in (*roles[USER], *roles.get(KNOWN_USER, ()))]
-        time = {"$toLong": f"${self._time}"}
-        names = {f"name{index}": f"${field}" for index, field in enumerate(roles[EVENT])}
-        bucket = {"$subtract": [time, {"$mod": [time, step_seconds * ticks]}]}
-        pipeline = [
-            {"$match": {**self._of_scope, self._time: condition, "$or": has_user}},
-            {"$group": {"_id": {**names, "bucket": bucket}, "count": {"$sum": 1}}},
-        ]
-        with self._collection.aggregate(pipeline, allowDiskUse=True) as cursor:
-            while groups := cursor.to_list(50_000):
-                keys = [group["_id"] for group in groups]
-                seconds = pl.Series([key["bucket"] // ticks for key in keys])
-                yield pl.DataFrame(
-                    {
-                        EVENT: first_usable(to_frame(keys, names).get_columns(), EVENT),
-                        TIMESTAMP: (seconds * 1000).cast(pl.Datetime("ms", "UTC")),
-                        "count": [group["count"] for group in groups],
-                    }
-                ).with_columns(pl.lit("many").alias(USER))
 
     def _has_more_than_dates(self) -> bool:
         return self._exists(filters.any_of(self._time, filters.no_dates()))

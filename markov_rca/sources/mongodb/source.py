@@ -1,7 +1,7 @@
 """Events from MongoDB. Nothing here writes: the role `read` is enough."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from threading import Lock
 from zoneinfo import ZoneInfo
 
@@ -75,11 +75,13 @@ class MongoSource:
     def read(
         self, scope: Scope, span: Span, quality: QualityLog, attributes: bool = True
     ) -> Iterator[pl.DataFrame]:
-        return self._cleaned(scope, lambda reader: reader.rows(span, quality, attributes), quality)
+        with explained_errors(self.settings):
+            if events := self._holder(scope):
+                batches = ScopeQueries(events, scope).rows(span, quality, attributes)
+                yield from clean(batches, self.settings.names, quality, lambda: events.sample_rows)
 
     def count(self, scope: Scope, span: Span, step_seconds: int) -> pl.DataFrame:
-        rows = self._cleaned(scope, lambda reader: reader.counted_rows(span, step_seconds), QualityLog())
-        return count_by_bucket(rows, step_seconds)
+        return count_by_bucket(self.read(scope, span, QualityLog(), attributes=False), step_seconds)
 
     def size(self, scope: Scope, span: Span) -> int:
         with explained_errors(self.settings):
@@ -114,14 +116,6 @@ class MongoSource:
             events = EventCollection(collection, sample, self.settings, self._zone)
             self._collections[namespace] = (time.monotonic(), events)
         return events
-
-    def _cleaned(
-        self, scope: Scope, rows: Callable[[ScopeQueries], Iterator[pl.DataFrame]], quality: QualityLog
-    ) -> Iterator[pl.DataFrame]:
-        with explained_errors(self.settings):
-            if events := self._holder(scope):
-                batches = rows(ScopeQueries(events, scope))
-                yield from clean(batches, self.settings.names, quality, lambda: events.sample_rows)
 
     def _holder(self, scope: Scope) -> EventCollection | None:
         """The scope's collection. Another scope's events must not stand in for those it lacks."""
