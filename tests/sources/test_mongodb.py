@@ -4,6 +4,8 @@ from datetime import datetime, timedelta
 import polars as pl
 import pytest
 from bson import ObjectId
+from pymongo import MongoClient
+from pymongo.errors import OperationFailure
 
 from markov_rca.analysis.request import Request
 from markov_rca.analysis.run import analyze
@@ -14,6 +16,7 @@ from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
 from markov_rca.sources.frames import frame_source
 from markov_rca.sources.mongodb import queries
+from markov_rca.sources.mongodb.connection import explained_errors
 from markov_rca.sources.mongodb.loading import load_events
 from markov_rca.sources.opening import open_events, open_files
 from markov_rca.values import DEFAULT_SCOPE, Scope, Span
@@ -115,6 +118,66 @@ def test_reading_in_slices_loses_and_repeats_nothing(mongod, monkeypatch, as_sto
     settings = in_mongodb(mongod, [event("u", "home", as_stored(time)) for time in times])
     found = rows(settings, "timestamp", span=Span(times[50], times[651]))
     assert found == [(time,) for time in times[50:651]]
+
+
+@pytest.mark.parametrize("name", ["series", "view of series", "sparse", "view of sparse"])
+def test_a_read_touches_only_its_span_and_finds_a_field_added_later(mongod, name):
+    times = [at("00:00", day=1) + timedelta(minutes=10 * step) for step in range(4_000)]
+    documents = [
+        event("u", "home", t, meta={"platform": "web"}, **({"os": "iOS"} if t.day > 27 else {}))
+        for t in times
+    ]
+    settings = MongoEvents(
+        uri=mongod.uri, database=new_name(), collection=name, fields={"platform": "meta.platform"}
+    )
+    scope, span = Scope("default", "web"), Span(at("10:00", day=28), at("12:00", day=28))
+    with mongo_client(mongod) as client, closing(open_events(settings, ZONE)) as source:
+        database, base = client[settings.database], name.rpartition(" ")[2]
+        if base == "series":
+            database.create_collection(base, timeseries={"timeField": "timestamp", "metaField": "meta"})
+        else:
+            database[base].create_index("timestamp", sparse=True)
+        if name != base:
+            database.create_collection(name, viewOn=base, pipeline=[{"$project": {"_id": 0}}])
+        database[base].insert_many(documents)
+        source.size(scope, span)  # takes the sample
+        database.command("profile", 2)
+        assert (
+            rows(source, "@os", scope=scope, span=span)
+            == [("iOS",)] * source.size(scope, span)
+            == [("iOS",)] * 12
+        )
+        assert source.extent(scope).start == times[0]
+        examined = sum(call.get("docsExamined", 0) for call in database.system.profile.find())
+    assert 0 < examined < 200  # of 4,000 documents, or 667 buckets
+
+
+def test_a_read_waits_for_an_election():
+    class Member(Mongo):
+        def command(self):
+            return [*super().command(), "--replSet", "one"]
+
+    with Member() as server, MongoClient(server.uri, directConnection=True) as direct:
+        member = {"_id": 0, "host": server.uri.removeprefix("mongodb://")}
+        config = {"_id": "one", "members": [member], "settings": {"electionTimeoutMillis": 500}}
+        direct.admin.command("replSetInitiate", config)
+        server.uri += "/?replicaSet=one&heartbeatFrequencyMS=500"
+        settings = in_mongodb(server, [event("u", "home", "10:00")])
+        direct.admin.command("replSetStepDown", 4, force=True)
+        assert len(rows(settings)) == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "said", "error", "cause"),
+    [
+        (8000, "bad auth : Authentication failed.", InputError, "user name or password"),
+        (8000, "user is not allowed to do action [find] on [a.b]", InputError, "denied access.*role `read`"),
+        (16500, "Request rate is large. RetryAfterMs=40", TransientError, "try again"),
+    ],
+)
+def test_what_atlas_and_cosmos_mean_by_their_codes(code, said, error, cause):
+    with pytest.raises(error, match=cause), explained_errors(MongoEvents(database="a", collection="b")):
+        raise OperationFailure(said, code, {"errmsg": said})
 
 
 def report(source, start, end):

@@ -1,7 +1,7 @@
 """One collection of events: its fields, its index, and its documents as tables."""
 
-from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -26,13 +26,26 @@ _OLDEST, _NEWEST = 100, 300
 _BATCH_DOCUMENTS = 5_000
 
 
-def sample_of(collection: Collection[Document]) -> list[Document]:
+def sample_of(collection: Collection[Document], settings: MongoEvents) -> list[Document]:
     """The oldest and the newest documents, since fields come and go over the years."""
     oldest = collection.find(limit=_OLDEST).to_list()
     if len(oldest) < _OLDEST:
         return oldest
-    is_plain = not collection.options().keys() & {"viewOn", "timeseries"}
-    return oldest + collection.find(sort=[("$natural", -1)] if is_plain else None, limit=_NEWEST).to_list()
+    if not collection.options().keys() & {"viewOn", "timeseries"}:
+        return oldest + collection.find(sort=[("$natural", -1)], limit=_NEWEST).to_list()
+    # These have no order of their own. A view may sort without its index, so recent days are tried first.
+    time, now = (
+        find_layout(_names(collection, oldest), settings, is_surely_log=False).time_field,
+        datetime.now(UTC),
+    )
+    has_dates = datetime in map(type, values_at(oldest, time, {}))
+    recent = [{time: {"$gte": now - timedelta(hours=8**power)}} for power in range(5) if has_dates]
+    tries = (collection.find(query, sort=[(time, -1)], limit=_NEWEST).to_list() for query in [*recent, {}])
+    return oldest + next(filter(None, tries), [])
+
+
+def _names(collection: Collection[Document], sample: list[Document]) -> FieldNames:
+    return FieldNames(field_paths(sample), f"The collection {collection.full_name}", is_sample=True)
 
 
 class EventCollection:
@@ -40,15 +53,23 @@ class EventCollection:
         self, collection: Collection[Document], sample: list[Document], settings: MongoEvents, zone: ZoneInfo
     ) -> None:
         self.collection, self.sample, self._settings = collection, sample, settings
-        self.where = f"The collection {collection.full_name}"
         in_fields = {CLIENT, PLATFORM} - roles_in_names(settings)
-        names = FieldNames(field_paths(sample), self.where, is_sample=True)
+        names = _names(collection, sample)
+        self.where = names.where
         self.layout = find_layout(names, settings, in_fields, is_surely_log=False)
         self.time_field = self.layout.time_field
         self.scope_fields = {
             role: self.layout.roles[role][0] for role in (CLIENT, PLATFORM) if role in self.layout.roles
         }
-        self.is_indexed = has_index(collection, list(self.scope_fields.values()), self.time_field)
+        is_series = _is_time_series(collection)
+        indexes = _time_indexes(collection, list(self.scope_fields.values()), self.time_field)
+        # None where that cannot be told, as of a view. A time series is kept in order of time anyway.
+        self.is_indexed = None if indexes is None or (is_series and not indexes) else bool(indexes)
+        self.finds_missing_times = self.is_indexed is False or any(not i.get("sparse") for i in indexes or ())
+        # A time series allows nothing else, and looking for something else would unpack every bucket.
+        times = values_at(sample, self.time_field, {})
+        self.sampled_dates = sorted(time for time in times if type(time) is datetime)
+        self.has_only_dates = is_series and len(self.sampled_dates) == len(times)
         self._reader = TimeReader(zone, settings.day_first)
         self._packed = packed_keys(sample)
         self._dotted_keys = {key for document in sample for key in document if "." in key}
@@ -141,15 +162,25 @@ def _time_series(name: str, values: list[Any]) -> pl.Series:
     return text_series(name, [v.replace(tzinfo=UTC) if type(v) is datetime else v for v in values])
 
 
-def has_index(collection: Collection[Document], scope_fields: Sequence[str], time_field: str) -> bool | None:
-    """Whether one has the time after nothing but scope fields. None if that cannot be told, as of a view."""
+def _time_indexes(
+    collection: Collection[Document], scope_fields: Sequence[str], time_field: str
+) -> list[Mapping[str, Any]] | None:
+    """Those that have the time after nothing but scope fields. None if they cannot be listed."""
     try:
         indexes = collection.index_information().values()
     except OperationFailure:
         return None
-    for index in indexes:
-        rest = [(field, kind) for field, kind in index["key"] if field not in scope_fields]
-        is_whole = not index.keys() & {"partialFilterExpression", "hidden"}
-        if is_whole and rest[:1] in ([(time_field, 1)], [(time_field, -1)]):
-            return True
-    return None if "timeseries" in collection.options() else False
+    return [
+        index
+        for index in indexes
+        if not index.keys() & {"partialFilterExpression", "hidden"}
+        and [key for key in index["key"] if key[0] not in scope_fields][:1]
+        in ([(time_field, 1)], [(time_field, -1)])
+    ]
+
+
+def _is_time_series(collection: Collection[Document]) -> bool:
+    """Or a view of one."""
+    options = collection.options()
+    base = options.get("viewOn")
+    return "timeseries" in options or (base is not None and _is_time_series(collection.database[base]))

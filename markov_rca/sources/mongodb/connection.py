@@ -13,15 +13,16 @@ from markov_rca.settings.sources import MongoEvents
 from markov_rca.sources.documents import Document
 
 _WRONG_PASSWORD, _NOT_ALLOWED, _BAD_NAME, _ATLAS_REFUSAL = 18, 13, 73, 8000
-# The query was cut short: a shutdown, an election, a killed cursor or a time limit.
-_INTERRUPTED = {6, 7, 43, 50, 89, 91, 175, 189, 237, 262, 9001, 11600, 11601, 11602, 13435, 13436}
+# The query was cut short: a shutdown, an election, a killed cursor, a time limit or throttling.
+_INTERRUPTED = {6, 7, 43, 50, 89, 91, 175, 189, 237, 262, 9001, 11600, 11601, 11602, 13435, 13436, 16500}
 
 
 def connect(settings: MongoEvents) -> MongoClient[Document]:
     """Sends nothing yet. An option in the URI wins over our default for it."""
     uri = settings.uri.get_secret_value().strip()
+    is_cluster = re.search(r"(?i)^mongodb\+srv:|replicaSet=|^[^?]*,", uri)  # where an election takes a while
     defaults = {
-        "serverSelectionTimeoutMS": 3_000,
+        "serverSelectionTimeoutMS": 30_000 if is_cluster else 3_000,
         "connectTimeoutMS": 3_000,
         "socketTimeoutMS": settings.timeout.total_seconds() * 1000,
         "appname": "markov-rca",
@@ -68,9 +69,10 @@ def explained_errors(settings: MongoEvents) -> Iterator[None]:
 
 def _refusal(error: errors.OperationFailure, server: str) -> MarkovRcaError:
     reason = str((error.details or {}).get("errmsg", error.code)).partition("\n")[0][:160]
-    if error.code in (_WRONG_PASSWORD, _ATLAS_REFUSAL):
+    is_from_atlas = error.code == _ATLAS_REFUSAL  # which has one code for all
+    if error.code == _WRONG_PASSWORD or (is_from_atlas and re.search("(?i)bad auth|authentication", reason)):
         return InputError(f"{server} refused the user name or password: check events.uri and its authSource.")
-    if error.code == _NOT_ALLOWED:
+    if error.code == _NOT_ALLOWED or (is_from_atlas and re.search("not (allowed|authorized)", reason)):
         return InputError(
             f"{server} denied access ({reason.partition(' to execute')[0]}): put in events.uri the name and "
             "password of a user with the role `read`, or `readWrite` for `load`."

@@ -62,15 +62,18 @@ def sorting_texts(year: int) -> list[Document]:
     return [{"$gte": low, "$lt": high} for low, high in (*epochs, *isos)]
 
 
-def no_dates() -> list[Document]:
-    return [{"$not": {"$gte": ALL_TIME.start}}, {"$gte": ALL_TIME.end}]
+def no_dates(with_missing: bool) -> list[Document]:
+    """A sparse index cannot find a missing value, so asking for one would scan the collection."""
+    if with_missing:
+        return [{"$not": {"$gte": ALL_TIME.start}}, {"$gte": ALL_TIME.end}]
+    return [{"$gte": ""}, {"$gte": 0}, *no_times(with_missing)]
 
 
-def no_times() -> list[Document]:
+def no_times(with_missing: bool) -> list[Document]:
     """Values other than text that cannot be a time."""
     edges = [edge for unit in numbers_in(ALL_TIME).values() for edge in unit.values()]
     return [
-        {"$eq": None},
+        *([{"$eq": None}] if with_missing else []),
         *({"$type": name} for name in _OTHER_TYPES),
         {"$lt": ALL_TIME.start},
         {"$gte": ALL_TIME.end},

@@ -54,11 +54,9 @@ class ScopeQueries:
         return texts + sum(self._collection.count_documents(self._of_scope | {self._time: r}) for r in ranges)
 
     def extent(self) -> Span | None:
-        ranges = [filters.dates_in(filters.ALL_TIME)]
-        is_mixed = self._has_more_than_dates()
-        if is_mixed:
-            ranges += filters.numbers_in(filters.ALL_TIME).values()
-        found = [self._ends_of(each) for each in ranges]
+        found = [self._ends_of(filters.dates_in(filters.ALL_TIME), self._events.sampled_dates)]
+        if is_mixed := self._has_more_than_dates():
+            found += map(self._ends_of, filters.numbers_in(filters.ALL_TIME).values())
         if is_mixed and self._exists({self._time: {"$type": "string"}}):
             found += self._ends_of_texts()
         return covering(found)
@@ -67,10 +65,16 @@ class ScopeQueries:
         margin = filters.WIDEST_OFFSET * self._events.is_shifted
         return Span(span.start - margin, span.end + margin)
 
-    def _ends_of(self, condition: Document) -> Span | None:
-        query = {self._time: condition}
-        ends = [self._first(query, Unreadable(), sort=[(self._time, order)]) for order in (1, -1)]
-        return covering([extent_of(row[TIMESTAMP]) for row in ends if row is not None])
+    def _ends_of(self, condition: Document, seen: Sequence[datetime] = ()) -> Span | None:
+        """A view may sort without its index, so at first only what lies beyond the times `seen` is sorted."""
+        ends = []
+        for order, beyond, known in ((1, "$lte", seen[:1]), (-1, "$gte", seen[-1:])):
+            for bound in (*({self._time: {beyond: time}} for time in known), {}):
+                query = {"$and": [{self._time: condition}, bound]}
+                if (row := self._first(query, Unreadable(), sort=[(self._time, order)])) is not None:
+                    ends.append(extent_of(row[TIMESTAMP]))
+                    break
+        return covering(ends)
 
     def _ends_of_texts(self) -> list[Span | None]:
         """Offsets put text out of order by hours, so the text around the seeming ends is read too."""
@@ -105,10 +109,11 @@ class ScopeQueries:
         return [{self._time: {"$gte": start, "$lt": end}} for start, end in pairwise(edges)]
 
     def _has_more_than_dates(self) -> bool:
-        return self._exists(filters.any_of(self._time, filters.no_dates()))
+        others = filters.any_of(self._time, filters.no_dates(self._events.finds_missing_times))
+        return not self._events.has_only_dates and self._exists(others)
 
     def _count_timeless(self, unreadable: Unreadable) -> None:
-        query = filters.any_of(self._time, filters.no_times())
+        query = filters.any_of(self._time, filters.no_times(self._events.finds_missing_times))
         if self._first(query, unreadable) is not None:
             unreadable.add(self._collection.count_documents(self._of_scope | query) - 1, None)
 

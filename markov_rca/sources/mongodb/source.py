@@ -110,7 +110,7 @@ class MongoSource:
         sampled_at, events = self._collections.get(namespace, (0.0, None))
         if events is None or time.monotonic() - sampled_at > _FIELDS_FRESH_SECONDS:
             collection = self.client[namespace.database][namespace.collection]
-            if not (sample := sample_of(collection)):
+            if not (sample := sample_of(collection, self.settings)):
                 require_namespace(self.client, namespace, self.settings)
                 return None
             events = EventCollection(collection, sample, self.settings, self._zone)
