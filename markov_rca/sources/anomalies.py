@@ -9,8 +9,9 @@ import polars as pl
 from markov_rca.errors import InputError
 from markov_rca.settings.sources import AnomalyFields
 from markov_rca.sources.base import OnBadAnomaly
-from markov_rca.sources.documents import text_column
+from markov_rca.sources.documents import as_object, text_column
 from markov_rca.sources.layout import FieldNames
+from markov_rca.sources.masking import mask
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.times import AmbiguousDateError
 from markov_rca.values import Anomaly, Scope
@@ -25,6 +26,9 @@ _USUAL_NAMES = {
     "direction": ("direction",),
     "expected": ("expected",),
     "observed": ("observed",),
+    "previous": ("previous",),
+    "segment": ("segment",),
+    "is_detected": ("is_detected",),
 }
 _DIRECTIONS: dict[str, Literal["down", "up"]] = {"down": "down", "up": "up"}
 _NO_TIME = (
@@ -53,6 +57,11 @@ def to_anomalies(
     """`rows` has a column for each role. No bad row is skipped in silence: an alert must not go missing."""
     rows = pl.DataFrame([text_column(column).str.strip_chars().replace("", None) for column in rows])
     rows = rows.filter(~pl.all_horizontal(pl.all().is_null()))
+    rows = rows.with_columns(mask(rows["event"]))  # as the events' names are
+    if "previous" in rows:  # a step's name; another tool's column of that name holds a count
+        rows = rows.with_columns(
+            pl.when(pl.col("previous").cast(pl.Float64, strict=False).is_null()).then("previous")
+        )
     anomalies = []
     for number, row in enumerate(_typed(rows, reader, where).iter_rows(named=True), start=1):
         scope = Scope(row.pop("client", None) or "default", row.pop("platform", None) or "default")
@@ -64,6 +73,8 @@ def to_anomalies(
             on_bad(scope, error)
         else:
             direction = (row.pop("direction", None) or "").lower()
+            row["segment"] = as_object(row.get("segment")) or None
+            row["is_detected"] = (row.get("is_detected") or "").lower() == "true"
             anomalies.append(Anomaly(scope, **row, direction=_DIRECTIONS.get(direction)))
     return anomalies
 

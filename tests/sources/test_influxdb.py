@@ -13,6 +13,7 @@ from markov_rca.sources.influxdb.writing import write_anomalies
 from markov_rca.sources.opening import open_anomalies
 from markov_rca.values import Anomaly, Scope, to_ns
 from tests.support.events import ZONE, at, new_name
+from tests.support.later_influx import LaterInflux
 from tests.support.servers import Influx, free_port
 
 WEB = Scope("acme", "web")
@@ -72,7 +73,7 @@ def test_an_alert_closed_under_another_tag_is_one_anomaly(influxd):
 
 def test_writing_again_updates_and_never_repeats(influxd):
     settings = InfluxAnomalies(url=influxd.url, database=new_name())
-    names = ['a, "b"=c', "購入", "NA", "back\\slash"]
+    names = ['a, "b"=c', "購入", "NA", "back\\slash", "end\\", "a\tb", "a\nb", "a\\,b", "a\\tb"]
     firing = [
         Anomaly(WEB, name, at("14:00:00.000123"), None, at("14:30"), "down", 120.5, 3) for name in names
     ]
@@ -148,6 +149,79 @@ def test_intervals_from_level_changes(influxd, line):
     assert read(settings, "13:12", "13:15") == [Anomaly(WEB, "cart", at("13:00"), at("13:20"))]
 
 
+def test_an_alert_whose_writer_records_only_changes_does_not_expire(influxd):
+    levels = {"changes": ["CRITICAL", "OK", "CRITICAL"], "repeats": ["OK", "OK", "CRITICAL"]}
+    points = [
+        (f"anomalies,alertName={name},level={level} value=1", ms("14:00", day))
+        for name in levels
+        for day, level in enumerate(levels[name], start=26)
+    ]
+    found = read(holding(influxd, points, format="levels"))
+    assert {each.event: each.end_as_of(at("18:00")) for each in found} == {
+        "changes": None,
+        "repeats": at("14:00", day=29),
+    }
+
+
+@pytest.mark.parametrize("others", [[], ["cpu"]])
+def test_before_the_first_anomaly_there_are_none(influxd, others, caplog):
+    assert read(holding(influxd, [(f"{name} value=1", ms("14:00")) for name in others])) == []
+    assert "no measurement 'anomalies'" in caplog.text
+
+
+def test_a_retention_policy_keeps_its_own_anomalies(influxd):
+    default = holding(influxd, [("anomalies,event=a end=0i", ms("14:00"))])
+    create = f"CREATE RETENTION POLICY own ON {default.database} DURATION INF REPLICATION 1"
+    httpx.post(f"{influxd.url}/query", params={"q": create}).raise_for_status()
+    own, anomaly = default.model_copy(update={"retention_policy": "own"}), Anomaly(WEB, "b", at("15:00"))
+    write_anomalies(own, [anomaly])
+    assert (read(own), len(read(default))) == ([anomaly], 1)
+
+
+def test_an_anomaly_of_a_conversion_comes_back_whole(influxd):
+    settings = InfluxAnomalies(url=influxd.url, database=new_name())
+    counted = Anomaly(WEB, "pay", at("14:00"))
+    conversion = replace(counted, previous="cart", segment={"device": "mobile"}, is_detected=True)
+    write_anomalies(settings, [counted, conversion])
+    assert set(read(settings)) == {counted, conversion}
+
+
+@pytest.fixture(params=[2, 3])
+def later(request, influxd):
+    with LaterInflux(influxd, request.param) as server:
+        yield server
+
+
+@pytest.mark.parametrize("policy", [None, "weekly"])
+def test_later_versions_follow_an_anomaly_through_its_life(later, policy):
+    settings = later.settings(retention_policy=policy)
+    assert read(settings) == []
+    firing = [Anomaly(WEB, name, at("13:00"), None, at("13:05")) for name in "abc"]
+    for change in ({}, {"confirmed_at": at("15:10")}, {"end": at("15:00")}, {"confirmed_at": at("16:00")}):
+        latest = [replace(each, **change) for each in firing]
+        write_anomalies(settings, latest)
+        assert read(settings) == latest
+    assert read(settings, "01:00", "02:00") == []
+
+
+def test_later_versions_give_intervals_from_levels(later):
+    settings = later.settings(format="levels")
+    line = "anomalies,_check_name=it's,_level={} value=1 {}000000"
+    later.write(settings, [line.format(level, ms(clock)) for clock, level in CHANGES])
+    assert [(each.event, each.end) for each in read(settings)] == [
+        ("it's", end) for end in (at("13:20"), at("14:10"), None)
+    ]
+
+
+def test_later_versions_name_a_missing_database_or_token(later):
+    for change, cause in [
+        ({"database": "nowhere"}, "no database or bucket"),
+        ({"token": None}, "refused access"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            read(later.settings().model_copy(update=change))
+
+
 def test_unknown_levels_are_no_quiet_week(influxd):
     settings = holding(influxd, [("anomalies,event=a,level=red value=1", ms("14:00"))], format="levels")
     with pytest.raises(InputError, match=r"'red'.*firing_levels"):
@@ -159,11 +233,11 @@ def test_a_range_that_is_too_wide_for_the_server_is_read_in_parts(influxd, monke
     """InfluxDB 3 Core does this, and is played here by refusing queries of over 72 hours."""
     query = Client.query
 
-    def capped(self, statement, values=None):
+    def capped(self, statement):
         times = [int(word) for word in statement.split() if word.isdigit()]
         if len(times) > 1 and times[1] - times[0] > timedelta(hours=72).total_seconds() * 10**9:
             raise TooWideError
-        return query(self, statement, values)
+        return query(self, statement)
 
     settings = holding(influxd, [("anomalies,event=a end=0i", ms("14:00", day)) for day in range(1, 31)])
     monkeypatch.setattr(Client, "query", capped)

@@ -1,8 +1,10 @@
 """InfluxQL and line protocol over HTTP: the one path that InfluxDB 1, 2 and 3 share."""
 
 import json
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
 from influxdb_client import InfluxDBClient
@@ -17,7 +19,10 @@ from markov_rca.values import MINUTE_NS
 
 Row = dict[str, Any]
 _CONNECT_MS = 3_000
-EXACT_END = "end_microseconds"  # what we write beside `end`, which has only milliseconds
+# Fields that we write beside the documented ones.
+EXACT_END = "end_microseconds"  # `end` has only milliseconds
+EXACT_NAMES = "exact_names"  # JSON, for the tags that line protocol would change
+WRITTEN_AT = "written_at"  # which of an anomaly's points is the latest
 
 
 class MissingDatabaseError(InputError):
@@ -30,6 +35,24 @@ class TooWideError(MarkovRcaError):
 
 def quoted(identifier: str) -> str:
     return '"' + identifier.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def literal(value: object) -> str:
+    """InfluxDB 3.0 to 3.6 ignore bound parameters."""
+    if value is not None and not isinstance(value, str):
+        return json.dumps(value)
+    return "'" + (value or "").replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n") + "'"
+
+
+def _chunks(body: str) -> Iterator[Row]:
+    """InfluxDB 3 sends none if there are no rows, and puts nothing between them."""
+    decoder = json.JSONDecoder()
+    while body := body.lstrip():
+        chunk, end = decoder.raw_decode(body)
+        if not isinstance(chunk, dict) or not chunk.keys() & {"results", "error"}:
+            raise json.JSONDecodeError("no results", body, end)
+        yield chunk
+        body = body[end:]
 
 
 class Influx:
@@ -46,21 +69,29 @@ class Influx:
             auth_basic=bool(settings.password),
             timeout=(_CONNECT_MS, settings.timeout.total_seconds() * 1000),  # type: ignore[arg-type]
         )
-        self._place = [("db", settings.database)]
-        if settings.retention_policy:
-            self._place.append(("rp", settings.retention_policy))
 
-    def query(self, statement: str, values: Row | None = None, method: str = "GET") -> Iterator[Row]:
-        """Each row by column, with times in nanoseconds. `values` are bound to the statement's $names."""
+    def query(self, statement: str, method: str = "GET") -> Iterator[Row]:
+        """Each row by column, with times in nanoseconds."""
+        return self._query(self._place, statement, method)
+
+    @cached_property
+    def _place(self) -> dict[str, str]:
+        """InfluxDB 3 has no retention policies, and keeps what is written to one in the database `db/rp`."""
+        database, policy = self._settings.database, self._settings.retention_policy
+        if not policy:
+            return {"db": database}
+        with suppress(InputError):
+            if list(self._query(place := {"db": f"{database}/{policy}"}, "SHOW MEASUREMENTS LIMIT 1", "GET")):
+                return place
+        return {"db": database, "rp": policy}
+
+    def _query(self, place: dict[str, str], statement: str, method: str) -> Iterator[Row]:
         # Unless it is chunked, an answer is cut off at the server's max-row-limit with no error.
-        options = [("q", statement), ("epoch", "ns"), ("chunked", "true")]
-        if values:
-            options.append(("params", json.dumps(values)))
+        options = {**place, "q": statement, "epoch": "ns", "chunked": "true"}
         with self._explained_errors():
             response = self._call("/query", method, options, {"Accept": "application/json"})
-            is_partial = True
-            for line in filter(bytes.strip, response):
-                chunk = json.loads(line)
+            is_partial = False
+            for chunk in _chunks(response.data.decode()):
                 for result in chunk.get("results", [chunk]):
                     if "error" in result:  # inside a 200
                         raise self._refusal(200, result["error"])
@@ -75,18 +106,18 @@ class Influx:
     def write(self, lines: list[str]) -> None:
         with self._explained_errors():
             headers = {"Content-Type": "text/plain; charset=utf-8"}
-            self._call("/write", "POST", [], headers, "\n".join(lines).encode()).drain_conn()
+            self._call("/write", "POST", self._place, headers, "\n".join(lines).encode()).drain_conn()
 
     def close(self) -> None:
         self._client.close()
 
     def _call(
-        self, path: str, method: str, options: list[tuple[str, str]], headers: Row, body: bytes | None = None
+        self, path: str, method: str, options: dict[str, str], headers: Row, body: bytes | None = None
     ) -> Any:
         return self._client.api_client.call_api(
             path,
             method,
-            query_params=[*self._place, *options],
+            query_params=list(options.items()),
             header_params=headers,
             body=body,
             _preload_content=False,
@@ -115,7 +146,7 @@ class Influx:
                 f"{self.name} refused access to {settings.database!r}: check anomalies.token, or for "
                 "InfluxDB 1 anomalies.username and anomalies.password, and what they are allowed."
             )
-        if "database not found" in reason or "no dbrp mapping" in reason.lower():
+        if re.search("(?i)(database|bucket).* not found|no dbrp mapping", reason):
             return MissingDatabaseError(
                 f"{self.name} has no database or bucket {settings.database!r}: check anomalies.database."
             )
@@ -141,8 +172,6 @@ def _sounds_transient(reason: str) -> bool:
 class Measurement:
     def __init__(self, influx: Influx, settings: InfluxAnomalies) -> None:
         self._influx, self._name = influx, quoted(settings.measurement)
-        if settings.retention_policy:
-            self._name = f"{quoted(settings.retention_policy)}.{self._name}"
         self.where = f"The measurement {settings.measurement!r}"
         fields = influx.query(f"SHOW FIELD KEYS FROM {self._name}")
         self.field_types = {row["fieldKey"]: row["fieldType"] for row in fields}
@@ -150,23 +179,20 @@ class Measurement:
         self.names = FieldNames(list(dict.fromkeys(["time", *self.tags, *self.field_types])), self.where)
 
     def points(
-        self, first: int, last: int, condition: str = "", values: Row | None = None, only_first: bool = False
+        self, first: int, last: int, condition: str = "", most: int = limits.MAX_ANOMALIES + 1
     ) -> list[Row]:
         """Those from the first nanosecond to the last, both included, in order of time."""
         during = f"time >= {max(first, 0)} AND time <= {min(last, 2**63 - 2)}"
         statement = f"SELECT * FROM {self._name} WHERE {during}{condition and f' AND ({condition})'}"
         try:
-            rows = self._influx.query(
-                f"{statement} LIMIT {1 if only_first else limits.MAX_ANOMALIES + 1}", values
-            )
-            points = list(rows)
+            points = list(self._influx.query(f"{statement} LIMIT {most}"))
         except TooWideError:
             if last - first < 60 * MINUTE_NS:
                 raise
             middle = (first + last) // 2
-            points = self.points(first, middle, condition, values, only_first)
-            if not (only_first and points):
-                points += self.points(middle + 1, last, condition, values, only_first)
+            points = self.points(first, middle, condition, most)
+            if len(points) < most:
+                points += self.points(middle + 1, last, condition, most - len(points))
         if len(points) > limits.MAX_ANOMALIES:
             raise InputError(
                 f"{self.where} has over {limits.MAX_ANOMALIES:,} points in the range, the limit: "
