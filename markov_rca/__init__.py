@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from markov_rca.api import analyze_incidents as analyze_incidents
     from markov_rca.api import compare as compare
     from markov_rca.api import detect as detect
+    from markov_rca.api import replay as replay
     from markov_rca.errors import InputError as InputError
     from markov_rca.errors import MarkovRcaError as MarkovRcaError
     from markov_rca.markov.chain import Chain as Chain
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 # Loaded on first use, so that the command's --help does not wait for the numeric libraries.
 _NAMES_IN = {
     "analysis.comparison": ["Comparison"],
-    "api": ["analyze", "analyze_incidents", "compare", "detect"],
+    "api": ["analyze", "analyze_incidents", "compare", "detect", "replay"],
     "errors": ["InputError", "MarkovRcaError"],
     "markov.chain": ["Chain", "LagMixture", "select_order"],
     "reporting.report": ["Report"],

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from markov_rca.analysis.one_off import Time, one_off
 from markov_rca.settings.base import typed
 from markov_rca.settings.detection import DetectionSettings
+from markov_rca.times import parse_range
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,9 +82,30 @@ def detect(
     detection: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> "pd.DataFrame":
-    """The anomalies in each event's count, judged against its past. `detection` is as in the config."""
-    from markov_rca.analysis.detecting import anomaly_frame
+    """The anomalies in counts and conversions, judged against their past. `detection` is as in the config."""
+    from markov_rca.reporting.anomalies import anomaly_frame
 
     settings = typed(DetectionSettings, **detection or {})
     with one_off(events, start, end, timezone=timezone, **options) as call:
         return anomaly_frame(call.detected(settings))
+
+
+def replay(
+    events: Any,
+    start: Time | None = None,
+    end: Time | None = None,
+    *,
+    detection: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> list[dict[str, Any]]:
+    """The webhook bodies that live passes would have sent from `start` to `end`.
+
+    It takes the options of `analyze`. Each `timestamp` is the simulated time of sending. Nothing is stored
+    or sent.
+    """
+    from markov_rca.pipeline.replay import replay_call
+
+    settings = typed(DetectionSettings, **detection or {})
+    with one_off(events, **options) as call:
+        times = parse_range(start, end, call.zone, options.get("day_first"))
+        return [each.body for each in replay_call(call, settings, *times).messages]

@@ -122,10 +122,10 @@ def _from_epoch(text: str) -> datetime | None:
 
 
 def parse_range(
-    since: str | None, until: str | None, zone: ZoneInfo
+    since: Any, until: Any, zone: ZoneInfo, day_first: bool | None = None
 ) -> tuple[datetime | None, datetime | None]:
     """As typed after --since and --until, or into a flow's form."""
-    first, last = (None if text is None else parse_time(text, zone) for text in (since, until))
+    first, last = (None if text is None else parse_time(text, zone, day_first) for text in (since, until))
     if first and last:
         Span(first, last)  # refuses an end before its start
     return first, last

@@ -9,6 +9,7 @@ from os import PathLike
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from markov_rca.analysis.detecting import Log, Monitor, find_anomalies
 from markov_rca.analysis.request import Request
 from markov_rca.errors import InputError
 from markov_rca.incidents import distinct, group_anomalies
@@ -42,9 +43,9 @@ class OneOff:
     def requests(self) -> list[Request]:
         """One for each scope if there is a span, and else one for each incident."""
         if self.span is not None:
-            known = self._given_anomalies()
+            known = self.given_anomalies()
             return [self._request(scope, self.span).with_anomalies(known) for scope in self.scopes]
-        known = self.detected() if self.anomalies is None else self._given_anomalies()
+        known = self.detected() if self.anomalies is None else self.given_anomalies()
         begun = [anomaly for anomaly in known if anomaly.start < self._clock]
         return [
             self._request(incident.scope, incident.span).with_anomalies(known, incident)
@@ -65,16 +66,14 @@ class OneOff:
         return requests[0]
 
     def detected(self, settings: DetectionSettings | None = None) -> list[Anomaly]:
-        from markov_rca.analysis.detecting import find_anomalies
+        start, end = (self.span.start, self.span.end) if self.span else (None, None)
+        monitors = (self.monitor(scope, settings or DetectionSettings()) for scope in self.scopes)
+        return [anomaly for monitor in monitors for anomaly in find_anomalies(monitor, start, end)]
 
-        settings = settings or DetectionSettings()
-        return [
-            anomaly
-            for scope in self.scopes
-            for anomaly in find_anomalies(
-                self.source, scope, self.span, self.zone, settings, self.holidays, self._clock
-            )
-        ]
+    def monitor(self, scope: Scope, settings: DetectionSettings) -> Monitor:
+        return Monitor(
+            Log(self.source, scope, settings.step, self._clock), self.zone, self.holidays, settings
+        )
 
     @cached_property
     def scopes(self) -> list[Scope]:
@@ -97,7 +96,7 @@ class OneOff:
     def _is_chosen(self, scope: Scope) -> bool:
         return self.client in (None, scope.client) and self.platform in (None, scope.platform)
 
-    def _given_anomalies(self) -> list[Anomaly]:
+    def given_anomalies(self) -> list[Anomaly]:
         anomalies = [each for each in self.anomalies or () if _may_be_same(each.scope, self._named_scope)]
         scope_of = _match_scopes({anomaly.scope for anomaly in anomalies}, self.scopes)
         return list(distinct(replace(each, scope=scope_of[each.scope]) for each in anomalies).values())

@@ -10,7 +10,7 @@ from markov_rca.errors import MarkovRcaError
 
 _COMMANDS_UNDER: dict[str, list[Any]] = {
     "Start here": [demo.demo],
-    "On files, with no config": [analyze.analyze, detect.detect, chain.chain],
+    "On files, with no config": [analyze.analyze, detect.detect, detect.replay, chain.chain],
     "Set up": [check.check, load.load, reports.schema],
     "Run": [run.run, run.backfill, servers.serve, servers.listen, run.retrain],
     "See the results": [servers.dashboard, reports.group, notify.group],

@@ -1,114 +1,165 @@
-"""What `markov-rca detect` does with its options."""
+"""What `markov-rca detect` and `markov-rca replay` do with their options."""
 
+import json
 import sys
-from contextlib import closing
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zoneinfo import ZoneInfo
 
-from markov_rca.analysis.detecting import find_anomalies
-from markov_rca.analysis.one_off import OneOff
-from markov_rca.api import one_off
+from markov_rca.analysis.detecting import FIRST_LOOK, find_anomalies
+from markov_rca.analysis.one_off import OneOff, one_off
 from markov_rca.cli.output import track
 from markov_rca.errors import InputError
 from markov_rca.reporting.anomalies import anomaly_section, to_csv, to_json
+from markov_rca.reporting.blocks import Section, Table
 from markov_rca.reporting.terminal import print_sections
 from markov_rca.settings.base import typed
 from markov_rca.settings.detection import DetectionSettings
+from markov_rca.settings.loading import load_settings
+from markov_rca.settings.root import Settings
 from markov_rca.sources.opening import open_events
-from markov_rca.times import parse_time
-from markov_rca.values import Anomaly, Span
+from markov_rca.times import parse_range
 
-if TYPE_CHECKING:
-    from markov_rca.pipeline.outcome import Outcome
+_SEVERITIES = ("critical", "warning", "info")
 
 
 @dataclass(frozen=True)
 class Query:
-    start: str | None
-    end: str | None
-    client: str | None
-    platform: str | None
-    choices: dict[str, str]  # of the config's `detection` section
-
-    def times(self, zone: ZoneInfo, day_first: bool | None) -> tuple[datetime | None, datetime | None]:
-        start, end = (parse_time(text, zone, day_first) if text else None for text in (self.start, self.end))
-        if start and end:
-            Span(start, end)  # refuses an end before its start
-        return start, end
+    call: OneOff
+    detection: DetectionSettings
+    start: datetime | None
+    end: datetime | None
+    settings: Settings | None  # None with files
 
 
-@dataclass(frozen=True)
-class Found:
-    anomalies: list[Anomaly]
-    zone: ZoneInfo
-    outcome: "Outcome | None" = None
-
-
-def in_files(
-    query: Query, files: list[Path], timezone: str, holidays: list[str] | None, reading: dict[str, Any]
-) -> Found:
-    detection = typed(DetectionSettings, **query.choices)
-    scope: dict[str, Any] = {"client": query.client, "platform": query.platform}
-    with one_off(files, timezone=timezone, holidays=holidays, **scope, **reading) as call:
-        return Found(_look(call, detection, *query.times(call.zone, reading["day_first"])), call.zone)
-
-
-def by_config(query: Query, config: Path, write: bool, recount: bool) -> Found:
-    from markov_rca.pipeline.detect import FIRST_LOOK, detect_and_write, forget_counts
-    from markov_rca.settings.loading import load_settings
-
+@contextmanager
+def query(
+    files: list[Path] | None,
+    config: Path | None,
+    times: tuple[str | None, str | None],
+    choices: dict[str, str | None],
+    **options: Any,
+) -> Iterator[Query]:
+    """`choices` go over the config's `detection` section, and `options` are those of `one_off`."""
+    chosen = {name: value for name, value in choices.items() if value}
+    if files:
+        detection = typed(DetectionSettings, **chosen)
+        with one_off(files, **{name: value for name, value in options.items() if value is not None}) as call:
+            yield Query(call, detection, *parse_range(*times, call.zone, options["day_first"]), None)
+        return
+    assert config is not None
     settings = load_settings(config)
-    detection = typed(DetectionSettings, **dict(settings.detection) | query.choices)
-    start, end = query.times(settings.zone, settings.events.day_first)
-    if recount:
-        forget_counts(settings)
+    detection = typed(DetectionSettings, **settings.detection.model_dump(exclude_unset=True) | chosen)
+    start, end = parse_range(*times, settings.zone, settings.events.day_first)
     with closing(open_events(settings.events, settings.zone)) as events:
         call = OneOff(events, settings.zone, settings.analysis, holidays=settings.holidays)
-        call = replace(call, client=query.client, platform=query.platform)
-        if not write:
-            return Found(_look(call, detection, start, end, FIRST_LOOK), settings.zone)
-        settings = settings.model_copy(update={"detection": detection})
-        anomalies, outcome = detect_and_write(settings, events, start, end, scopes=call.scopes)
-    return Found(anomalies, settings.zone, outcome)
+        call = replace(call, client=options["client"], platform=options["platform"])
+        yield Query(call, detection, start, end, settings.model_copy(update={"detection": detection}))
 
 
-def show(found: Found, format: str, output: Path | None) -> None:
-    """Then raise for any scope that failed."""
-    if output is not None:
+def detect(asked: Query, write: bool, recount: bool, format: str, output: Path | None) -> None:
+    call, outcome = asked.call, None
+    if asked.settings and (write or recount):
+        from markov_rca.pipeline.detect import detect_and_write, forget_counts
+
+        if recount:
+            forget_counts(asked.settings)
+        if write:
+            anomalies, outcome = detect_and_write(
+                asked.settings, call.source, asked.start, asked.end, scopes=call.scopes
+            )
+    if not outcome:
+        at_most = FIRST_LOOK if asked.settings else None
+        anomalies = [
+            anomaly
+            for scope in track(call.scopes, "Detecting")
+            for anomaly in find_anomalies(
+                call.monitor(scope, asked.detection), asked.start, asked.end, at_most
+            )
+        ]
+
+    if format != "table":
         # Excel needs the byte-order mark.
-        text = to_json(found.anomalies) if format == "json" else "\ufeff" + to_csv(found.anomalies)
-        try:
-            output.write_bytes(text.encode())
-        except OSError as error:
-            raise InputError(f"Cannot write {output}: {error.strerror}.") from None
-    elif format != "table":
-        sys.stdout.buffer.write((to_json if format == "json" else to_csv)(found.anomalies).encode())
-    elif found.anomalies:
-        print_sections([anomaly_section(found.anomalies, found.zone)])
-    if found.outcome:
-        found.outcome.raise_for_failures()
-        print(f"Anomalies written: {len(found.anomalies):,}.", file=sys.stderr)
-    elif not found.anomalies:
+        _write(
+            to_json(anomalies) if format == "json" else "\ufeff" * bool(output) + to_csv(anomalies), output
+        )
+    elif anomalies:
+        print_sections([anomaly_section(anomalies, call.zone)])
+    if outcome:
+        outcome.raise_for_failures()
+        print(f"Anomalies written: {len(anomalies):,}.", file=sys.stderr)
+    elif not anomalies:
         print(
             "No anomalies were found. The first three days of a log only serve as history.", file=sys.stderr
         )
 
 
-def _look(
-    call: OneOff,
-    detection: DetectionSettings,
-    start: datetime | None,
-    end: datetime | None,
-    at_most: timedelta | None = None,
-) -> list[Anomaly]:
-    now, found = datetime.now(UTC), []
-    for scope in track(call.scopes, "Counting"):
-        if extent := call.source.extent(scope):
-            until = end or now + detection.step
-            since = start or (min(until, extent.end) - at_most if at_most else extent.start)
-            span = Span(min(since, until), until)
-            found += find_anomalies(call.source, scope, span, call.zone, detection, call.holidays, now)
-    return found
+def replay(asked: Query, format: str, output: Path | None) -> None:
+    from markov_rca.pipeline.replay import replay_call
+
+    replayed = replay_call(asked.call, asked.detection, asked.start, asked.end, asked.settings, track)
+    messages = replayed.messages
+    if format == "json":
+        _write(json.dumps([each.body for each in messages], indent=2) + "\n", output)
+    elif messages:
+        zone = asked.call.zone
+        print_sections(
+            [_messages(messages, zone), _weeks(messages, replayed.span.start, replayed.span.end, zone)]
+        )
+    if not messages:
+        print(
+            "No message would have been sent. The first days of a log only serve as history.", file=sys.stderr
+        )
+
+
+def _messages(messages: Sequence[Any], zone: ZoneInfo) -> Section:
+    """Scopes and destinations are named only where they differ."""
+    rows = [
+        {
+            f"Sent ({zone.key})": f"{each.sent_at.astimezone(zone):%Y-%m-%d %H:%M}",
+            "News": each.body["type"].removeprefix("incident."),
+            "Severity": each.body["data"].get("severity", ""),
+            "Scope": "{client}/{platform}".format(**each.body["data"]["incident"]),
+            "To": ", ".join(each.destinations),
+            "Summary": each.body["data"]["summary"],
+        }
+        for each in messages
+    ]
+    columns = [
+        name for name in rows[0] if name not in ("Scope", "To") or len({row[name] for row in rows}) > 1
+    ]
+    return Section(
+        "Messages", [Table(columns, [[row[name] for name in columns] for row in rows], len(columns))]
+    )
+
+
+def _weeks(messages: Sequence[Any], start: datetime, end: datetime, zone: ZoneInfo) -> Section:
+    def week(moment: datetime) -> str:
+        day = moment.astimezone(zone).date()
+        return f"{day - timedelta(days=day.weekday())}"
+
+    totals: Counter[tuple[str, str]] = Counter()
+    for each in messages:
+        opens = ["Incidents"] if each.body["type"] == "incident.opened" else []
+        for column in (each.body["data"].get("severity", ""), "Messages", *opens):
+            totals.update([(week(each.sent_at), column), ("All", column)])
+    days = [start + timedelta(days=number) for number in range((end - start).days + 1)]
+    weeks = sorted({*map(week, days), *(week(each.sent_at) for each in messages)})
+    columns = [*_SEVERITIES, "Messages", "Incidents"]
+    rows = [[name, *(f"{totals[name, column]:,}" for column in columns)] for name in (*weeks, "All")]
+    return Section("Totals", [Table(["Week of", *map(str.capitalize, columns)], rows)])
+
+
+def _write(text: str, output: Path | None) -> None:
+    if output is None:
+        sys.stdout.buffer.write(text.encode())
+        return
+    try:
+        output.write_bytes(text.encode())
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}.") from None

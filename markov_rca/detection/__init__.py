@@ -1,1 +1,1 @@
-"""Expected ranges for event counts, and the anomalies that leave them. No I/O."""
+"""Anomalies in counts (`evaluation`) and in conversions (`cusum`), and how late events come. No I/O."""

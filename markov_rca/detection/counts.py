@@ -1,70 +1,84 @@
-"""A scope's counts as one array, with each step's place in the local calendar."""
+"""A scope's counts: a day at a time as they are kept, and as one array with its place in the calendar."""
 
+import base64
+import io
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import cached_property
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
+from pydantic import PlainSerializer, PlainValidator
 
+from markov_rca.markov.states import START_NAME
 from markov_rca.values import EPOCH, Span
 
 DAY = timedelta(days=1)
-MOST_EVENTS = 2000
-_LEAST_EXPOSURE = 0.25
+TICK = timedelta(minutes=5)  # how often conversions are tested, and the whole log is counted
+STRAY_EVENTS = 5  # so few, as from devices with wrong clocks, do not make a log live
+SESSIONS, EVENTS = START_NAME, ""  # the whole log's totals, under names that no event can have
+
+
+@dataclass
+class CountedDay:
+    day: datetime  # midnight, UTC
+    counted_until: datetime
+    counted_at: datetime
+    counts: dict[str, list[int]] = field(default_factory=dict)  # each event's by step, the totals by tick
+
+    @property
+    def events(self) -> int:
+        return sum(self.counts.get(EVENTS, ()))
 
 
 @dataclass(frozen=True)
 class Counts:
     events: list[str]
-    span: Span  # what the log covers
+    start: datetime  # of the first step
     step: timedelta
     values: np.ndarray  # (steps, events)
-    exposure: np.ndarray  # (steps,) the share of the step that the log covers; 0 if too little to judge
     day: np.ndarray  # (steps,) the local date, in days since 1970
     slot: np.ndarray  # (steps,) the local time of day, in steps. A clock change repeats or skips some.
     is_holiday: np.ndarray  # (steps,)
+    # (steps,) in the hour that the clocks repeat. A log of local times has both hours' events in one.
+    is_repeated: np.ndarray
 
     @classmethod
     def of(
-        cls, counted: pl.DataFrame, span: Span, step: timedelta, zone: ZoneInfo, holidays: Sequence[date] = ()
+        cls,
+        days: Sequence[CountedDay],
+        events: list[str],
+        span: Span,
+        step: timedelta,
+        zone: ZoneInfo,
+        holidays: Sequence[date] = (),
     ) -> "Counts":
-        """From the rows of `EventSource.count` for the span. Only the busiest events are kept."""
-        start, tick = step_start(span.start, step), step // timedelta(microseconds=1)
-        steps = -((start - span.end) // step)
-        first = (start - EPOCH) // step
-        totals = counted.group_by("event").agg(pl.col("count").sum())
-        busiest = totals.sort("count", "event", descending=[True, False]).head(MOST_EVENTS)
-        cells = counted.join(busiest.select("event").with_row_index("column"), on="event")
-        values = np.zeros((steps, busiest.height))
-        rows = cells["bucket"].dt.epoch("us").to_numpy() // tick - first
-        values[rows, cells["column"].to_numpy()] = cells["count"].to_numpy()
-
-        edges = np.arange(steps + 1.0).clip((span.start - start) / step, (span.end - start) / step)
-        exposure = np.diff(edges)
-        utc = pl.Series((first + np.arange(steps)) * tick).cast(pl.Datetime("us", "UTC"))
-        local = utc.dt.convert_time_zone(zone.key).dt.replace_time_zone(None).dt.epoch("us").to_numpy()
-        day, slot = np.divmod(local // tick, DAY // step)
+        """The steps that lie wholly in the span. `days` are consecutive, and cover it."""
+        none = [0] * (DAY // step)
+        table = np.array([[day.counts.get(name, none) for name in events] for day in days], float)
+        values = table.reshape(len(days), len(events), len(none)).transpose(0, 2, 1)
+        steps = np.arange(-((days[0].day - span.start) // step), (span.end - days[0].day) // step)
+        tick = step // timedelta(microseconds=1)
+        utc = pl.Series(((days[0].day - EPOCH) // step + steps) * tick).cast(pl.Datetime("us", "UTC"))
+        local = utc.dt.convert_time_zone(zone.key).dt.replace_time_zone(None)
+        day, slot = np.divmod(local.dt.epoch("us").to_numpy() // tick, DAY // step)
         return cls(
-            events=busiest["event"].to_list(),
-            span=span,
+            events=events,
+            start=-((EPOCH - span.start) // step) * step + EPOCH,
             step=step,
-            values=values,
-            exposure=np.where(exposure < _LEAST_EXPOSURE, 0, exposure),
+            values=values.reshape(len(days) * len(none), len(events))[steps],
             day=day,
             slot=slot,
             is_holiday=np.isin(day, [(each - EPOCH.date()).days for each in holidays]),
+            is_repeated=local.dt.replace_time_zone(zone.key, ambiguous="null").is_null().to_numpy(),
         )
 
     def __len__(self) -> int:
         return len(self.values)
-
-    @cached_property
-    def start(self) -> datetime:
-        """Of the first step."""
-        return step_start(self.span.start, self.step)
 
     @property
     def steps_per_day(self) -> int:
@@ -76,10 +90,6 @@ class Counts:
         starts = [0, *(np.flatnonzero(np.diff(np.maximum.accumulate(self.day))) + 1).tolist()]
         return [slice(first, last) for first, last in zip(starts, [*starts[1:], len(self)], strict=True)]
 
-    def teaches(self, has_data: np.ndarray) -> np.ndarray:
-        """The steps that a detector may learn from."""
-        return has_data & ~self.is_holiday & (self.exposure > 0.9)
-
     def time(self, index: int) -> datetime:
         return self.start + int(index) * self.step
 
@@ -87,14 +97,19 @@ class Counts:
         return min(max((moment - self.start) // self.step, 0), len(self))
 
 
+def busiest(days: Sequence[CountedDay], most: int) -> list[str]:
+    totals = Counter[str]()
+    for day in days:
+        totals.update({name: sum(row) for name, row in day.counts.items() if name not in (SESSIONS, EVENTS)})
+    return sorted(+totals, key=lambda name: (-totals[name], name))[:most]
+
+
 def step_start(moment: datetime, step: timedelta) -> datetime:
     return EPOCH + (moment - EPOCH) // step * step
 
 
-def runs(mask: np.ndarray) -> list[slice]:
-    """The stretches in which a mask is true."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-    return [slice(first, last) for first, last in edges.tolist()]
+def is_weekend(day: Any) -> Any:
+    return (day + 3) % 7 >= 5  # 1970 began on a Thursday
 
 
 def median_of_known(values: np.ndarray) -> np.ndarray:
@@ -103,3 +118,16 @@ def median_of_known(values: np.ndarray) -> np.ndarray:
     known = (~np.isnan(values)).sum(axis=0)
     places = np.indices(np.shape(known), sparse=True)
     return (ordered[(known - 1) // 2, *places] + ordered[known // 2, *places]) / 2
+
+
+def _packed(array: np.ndarray) -> str:
+    np.save(file := io.BytesIO(), array)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def _unpacked(text: str) -> np.ndarray:
+    return np.load(io.BytesIO(base64.b64decode(text)))
+
+
+# An array in a dataclass that Pydantic writes as JSON.
+StoredArray = Annotated[np.ndarray, PlainValidator(_unpacked), PlainSerializer(_packed)]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from markov_rca.detection.counts import Counts
-from markov_rca.detection.ranges import HISTORY_DAYS, Ranges, days_to_judge
+from markov_rca.detection.ranges import HISTORY_DAYS, Departure, Ranges, days_to_judge
 from markov_rca.errors import InputError
 from markov_rca.settings.detection import DetectionSettings
 
@@ -25,16 +25,19 @@ def prophet_ranges(counts: Counts, has_data: np.ndarray, first: int, settings: D
             low, middle, high = np.quantile(draws, [tail, 0.5, 1 - tail], axis=1)
             ranges.expected[steps, column] = middle
             ranges.low[steps, column], ranges.high[steps, column] = low, high
-    ranges.departure[counts.values < np.floor(ranges.low)] = -1
-    ranges.departure[counts.values > np.ceil(ranges.high)] = 1
-    ranges.departure[counts.is_holiday] = 0
+    signs = (counts.values > np.ceil(ranges.high)).astype(int) - (counts.values < np.floor(ranges.low))
+    began: dict[tuple[int, int], int] = {}
+    for step in np.flatnonzero(~np.isnan(ranges.expected[:, 0])).tolist():
+        out = [(column, sign) for column, sign in enumerate(signs[step].tolist()) if sign]
+        began = {key: began.get(key, step) for key in out if not counts.is_holiday[step]}
+        ranges.departures[step] = [Departure(*key, first, step, False) for key, first in began.items()]
     return ranges
 
 
 def forecast_draws(counts: Counts, has_data: np.ndarray, steps: list[int], column: int) -> np.ndarray:
     """(steps, draws) from the forecast of a model fitted to the weeks before the steps."""
     past = np.arange(max(steps[0] - HISTORY_DAYS * counts.steps_per_day, 0), steps[0])
-    past = past[counts.teaches(has_data)[past]]
+    past = past[(has_data & ~counts.is_holiday)[past]]
     if not counts.values[past, column].any():
         return np.zeros((len(steps), 1))
     # Prophet knows no zones, so it is given the local clock's time.
@@ -52,7 +55,7 @@ def forecast_draws(counts: Counts, has_data: np.ndarray, steps: list[int], colum
         np.random.seed(0)  # noqa: NPY002
         draws = model.predictive_samples(pd.DataFrame({"ds": times}))["yhat"]
         np.random.set_state(state)  # noqa: NPY002
-    return draws[place] * counts.exposure[steps, None]
+    return draws[place]
 
 
 def _prophet_class() -> Any:

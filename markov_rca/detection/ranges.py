@@ -1,9 +1,9 @@
-"""What a detector is asked, and what it answers."""
+"""What a detector of counts is asked, and what it answers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,19 +14,27 @@ HISTORY_DAYS = 28
 _LEAST_DAYS = 2.5  # nothing is judged until there is this much to go by
 
 
+class Departure(NamedTuple):
+    """An event's steps out of range, as known after one of them."""
+
+    column: int
+    sign: int  # -1 down, 1 up
+    first: int
+    last: int
+    is_over: bool
+
+
 @dataclass(frozen=True)
 class Ranges:
-    """Each is (steps, events), and NaN where the step was not judged."""
-
-    expected: np.ndarray
+    expected: np.ndarray  # (steps, events), and NaN where the step was not judged
     low: np.ndarray
     high: np.ndarray
-    departure: np.ndarray  # -1 down, 1 up, otherwise 0
+    departures: dict[int, list[Departure]]  # after each step that was judged
 
     @classmethod
     def blank(cls, counts: Counts) -> "Ranges":
         expected, low, high = np.full((3, *counts.values.shape), np.nan)
-        return cls(expected, low, high, np.zeros(counts.values.shape, np.int8))
+        return cls(expected, low, high, {})
 
 
 class Detector(Protocol):
@@ -41,16 +49,10 @@ def warm_up(settings: DetectionSettings) -> timedelta:
     return settings.accept_after + timedelta(days=2)
 
 
-def has_history(counts: Counts, has_data: np.ndarray) -> np.ndarray:
-    """The steps that have enough before them to be judged."""
-    taught = np.r_[0, np.cumsum(counts.teaches(has_data))] / counts.steps_per_day
-    oldest = np.maximum(np.arange(len(counts)) - HISTORY_DAYS * counts.steps_per_day, 0)
-    return taught[:-1] - taught[oldest] >= _LEAST_DAYS
-
-
 def days_to_judge(counts: Counts, has_data: np.ndarray, first: int) -> Iterator[list[int]]:
-    """The steps that have data, for each local day from that of step `first` on."""
-    can_judge = has_history(counts, has_data)
+    """The steps that have data, for each local day from that of step `first` on that has enough history."""
+    taught = np.r_[0, np.cumsum(has_data & ~counts.is_holiday)] / counts.steps_per_day
     for day in counts.days:
-        if day.stop > first and can_judge[day.start] and has_data[day].any():
+        oldest = max(day.start - HISTORY_DAYS * counts.steps_per_day, 0)
+        if day.stop > first and taught[day.start] - taught[oldest] >= _LEAST_DAYS and has_data[day].any():
             yield (day.start + np.flatnonzero(has_data[day])).tolist()

@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
 from markov_rca.reporting import figures
@@ -13,12 +13,34 @@ from markov_rca.reporting.blocks import Section, Table
 from markov_rca.reporting.text import spreadsheet_text
 from markov_rca.values import Anomaly
 
-COLUMNS = ("event", "start", "end", "expected", "observed", "direction", "client", "platform")
+if TYPE_CHECKING:
+    import pandas as pd
+
+COLUMNS = (
+    "event",
+    "start",
+    "end",
+    "expected",
+    "observed",
+    "direction",
+    "client",
+    "platform",
+    "previous",
+    "segment",
+)
 
 
 def anomaly_rows(anomalies: Sequence[Anomaly]) -> list[dict[str, Any]]:
     rows = ({**vars(anomaly), **anomaly.scope._asdict()} for anomaly in anomalies)
     return [{name: row[name] for name in COLUMNS} for row in rows]
+
+
+def anomaly_frame(anomalies: Sequence[Anomaly]) -> "pd.DataFrame":
+    import pandas as pd
+
+    times = dict.fromkeys(("start", "end"), "datetime64[us, UTC]")
+    frame = pd.DataFrame(anomaly_rows(anomalies), columns=COLUMNS)
+    return frame.astype({**times, "expected": float, "observed": float})
 
 
 def to_json(anomalies: Sequence[Anomaly]) -> str:
@@ -29,6 +51,8 @@ def to_csv(anomalies: Sequence[Anomaly]) -> str:
     def cell(value: Any) -> Any:
         if isinstance(value, datetime):
             return value.isoformat()
+        if isinstance(value, dict):
+            return json.dumps(value, ensure_ascii=False)
         return spreadsheet_text(value) if isinstance(value, str) else value
 
     output = io.StringIO()
@@ -45,7 +69,7 @@ def anomaly_section(anomalies: Sequence[Anomaly], zone: ZoneInfo) -> Section:
     rows = [
         [
             str(each.scope),
-            each.event,
+            _subject(each),
             f"{each.start.astimezone(zone):%Y-%m-%d %H:%M}",
             figures.duration(each.end - each.start) if each.end else "still firing",
             f"{each.expected:,.0f}",
@@ -55,6 +79,11 @@ def anomaly_section(anomalies: Sequence[Anomaly], zone: ZoneInfo) -> Section:
         for each in anomalies
     ]
     return Section("Anomalies", [Table(columns[skipped:], rows, text_columns=4 - skipped)])
+
+
+def _subject(anomaly: Anomaly) -> str:
+    segment = "".join(f", {name} = {value}" for name, value in (anomaly.segment or {}).items())
+    return f"{anomaly.previous} → {anomaly.event}{segment}" if anomaly.previous else anomaly.event
 
 
 def _change(expected: float, observed: float) -> str:

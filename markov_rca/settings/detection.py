@@ -15,7 +15,7 @@ class DetectionSettings(ConfigSection):
     step: Duration = timedelta(hours=1)
     sensitivity: Literal["low", "normal", "high"] = "normal"
     accept_after: Duration = Field(timedelta(days=4), le=timedelta(days=7))
-    delay: Duration = timedelta(minutes=5)  # how long after a step's end its events may still arrive
+    delay: Duration = timedelta()  # the least lag to allow for, whatever has been learned
     every: Duration | None = None  # `serve` runs the detection flow this often; none: not at all
 
     @field_validator("step")

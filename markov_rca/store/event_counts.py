@@ -1,10 +1,10 @@
 """Each scope's event counts, a row for each UTC day, so that the detector need not count them again."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
 
+from markov_rca.detection.counts import CountedDay
 from markov_rca.store.schema import Id, UtcDateTime, metadata
 
 event_counts = sa.Table(
@@ -18,21 +18,11 @@ event_counts = sa.Table(
 )
 
 
-@dataclass(frozen=True)
-class CountedDay:
-    day: datetime
-    counted_until: datetime
-    counted_at: datetime
-    counts: dict[str, list[int]]  # each event's, in every step of the day
-
-
-def load_days(
-    connection: sa.Connection, series: str, first: datetime, last: datetime
-) -> dict[datetime, CountedDay]:
+def load_days(connection: sa.Connection, series: str, days: list[datetime]) -> list[CountedDay]:
     columns = event_counts.c
     query = sa.select(columns.day, columns.counted_until, columns.counted_at, columns.counts)
-    rows = connection.execute(query.where(columns.series == series, columns.day.between(first, last)))
-    return {row.day: CountedDay(*row) for row in rows}
+    rows = connection.execute(query.where(columns.series == series, columns.day.in_(days)))
+    return [CountedDay(*row) for row in rows]
 
 
 def save_days(connection: sa.Connection, series: str, days: list[CountedDay]) -> None:

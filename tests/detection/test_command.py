@@ -17,14 +17,16 @@ def log(broken_shop, tmp_path):
 
 
 def test_the_function_gives_a_frame_also_when_there_is_nothing(broken_shop):
-    found = markov_rca.detect(broken_shop, "2026-06-09", "2026-06-10").set_index("event")
+    found = markov_rca.detect(broken_shop, "2026-06-09", "2026-06-10")
+    assert "product" in found["previous"][found["event"] == "add_to_cart"].tolist()
+    found = found[found["previous"].isna()].set_index("event")
     assert found.loc["add_to_cart", ["start", "end", "observed"]].tolist() == [
         at("2026-06-09 13:00"),
         at("2026-06-09 16:00"),
         0,
     ]
     nothing = markov_rca.detect(broken_shop, "2030-01-01", "2030-01-02")
-    assert list(nothing)[:5] == ["event", "start", "end", "expected", "observed"]
+    assert " ".join(nothing) == "event start end expected observed direction client platform previous segment"
     assert nothing.empty and isinstance(nothing["end"].dtype, pd.DatetimeTZDtype)
 
 

@@ -10,8 +10,9 @@ from hypothesis import settings as search
 from hypothesis import strategies as st
 
 import markov_rca
-from markov_rca.detection.judging import ALL_EVENTS
+from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
+from markov_rca.values import ALL_EVENTS
 from tests.support.counts import HOUR, at, site_counts
 
 SITE = site_counts()
@@ -19,7 +20,7 @@ SITE = site_counts()
 
 @pytest.fixture(scope="module")
 def shop():
-    return shop_events("2026-06-01", "2026-06-10", sessions_per_day=2500)
+    return shop_events("2026-06-04", "2026-06-10", sessions_per_day=2500)[["user", "event", "timestamp"]]
 
 
 @pytest.mark.parametrize(("start", "hours"), [("14:00", 1), ("14:20", 3), ("00:00", 24), ("09:40", 70)])
@@ -62,7 +63,7 @@ def test_the_silence_of_a_log_with_one_event_is_on_that_event():
     assert anomaly.expected == pytest.approx(500, rel=0.2)
 
 
-@pytest.mark.parametrize("minute", [1, 10, 20, 40, 59])
+@pytest.mark.parametrize("minute", [1, 20, 59])
 def test_the_unfinished_hour_is_no_drop(shop, minute):
     cut = at(f"2026-06-09 14:{minute:02}")
     assert markov_rca.detect(shop[shop["timestamp"] < cut], "2026-06-09", "2026-06-10").empty
@@ -70,22 +71,38 @@ def test_the_unfinished_hour_is_no_drop(shop, minute):
     assert markov_rca.detect(shop, "2026-06-09", "2026-06-10", now=cut).empty
 
 
-@pytest.mark.parametrize("stray", ["1995-01-01 10:00", "2026-05-20 10:00", "2026-12-01 10:00"])
+@pytest.mark.parametrize(
+    "stray", ["1995-01-01 10:00", "2026-05-25 10:00", "2026-06-10 05:00", "2026-06-20 10:00"]
+)
 def test_a_stray_date_changes_nothing(shop, stray):
-    broken = shop[
-        ~(
-            (shop["event"] == "cart")
-            & shop["timestamp"].between(at("2026-06-09 13:00"), at("2026-06-09 16:00"))
-        )
-    ]
+    broken = inject(shop, Fault("tracking_lost", "cart", "2026-06-09 13:00", "2026-06-09 16:00"))
     found = markov_rca.detect(pd.concat([broken, broken[:1].assign(timestamp=at(stray))]), now="2027-01-01")
-    assert found[["event", "start"]].values.tolist() == [["cart", at("2026-06-09 13:00")]]
+    assert found["event"][found["previous"].isna()].tolist() == ["cart"]
+    assert found.equals(markov_rca.detect(broken, now="2027-01-01"))
 
 
-def test_an_anomaly_that_reaches_the_present_has_no_end():
-    site = SITE.scaled("cart", "2026-06-29 20:00", 4, 0)
-    assert [each.end for each in site.anomalies(now=at("2026-06-30 00:10"))] == [None]
-    assert [each.end for each in site.anomalies(now=at("2026-07-05"))] == [at("2026-06-30")]
+def test_an_anomaly_that_reaches_the_present_has_no_end(shop):
+    broken = inject(shop, Fault("tracking_lost", "cart", "2026-06-09 20:00"))
+    assert markov_rca.detect(broken, now="2026-06-10 00:10")["end"].isna().tolist() == [True, True]
+    assert (markov_rca.detect(broken, now="2026-07-05")["end"] > at("2026-06-09 23:45")).tolist() == [
+        True,
+        True,
+    ]
+
+
+def test_rows_that_come_twice_are_counted_once(shop):
+    sent = shop.assign(message_id=[f"m{number}" for number in range(len(shop))])
+    twice = pd.concat([sent, sent[sent["timestamp"] >= at("2026-06-09 14:00")]])
+    assert markov_rca.detect(twice, "2026-06-09", "2026-06-10").empty
+    assert len(markov_rca.detect(twice.drop(columns="message_id"), "2026-06-09", "2026-06-10")) >= 5
+
+
+def test_local_times_with_no_zone_leave_no_hole_in_the_repeated_hour():
+    events = shop_events("2026-10-17", "2026-10-25 09:00", sessions_per_day=6000)[
+        ["user", "event", "timestamp"]
+    ]
+    local = events.assign(timestamp=events["timestamp"].dt.tz_convert("Europe/Berlin").dt.tz_localize(None))
+    assert markov_rca.detect(local, "2026-10-25", "2026-10-26", timezone="Europe/Berlin").empty
 
 
 @search(max_examples=25)

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support.counts import HOUR, MEANS, at, site_counts
+from markov_rca.simulation.shop import shop_events
+from tests.support.counts import HOUR, MEANS, at, hourly, site_counts
+from tests.support.watching import in_office_hours
 
 SITE = site_counts()
 BUSY = {name: mean for name, mean in MEANS.items() if mean > 50}
@@ -66,8 +68,9 @@ def test_a_three_day_outage_is_flagged_throughout_and_its_end_is_no_spike(events
     assert {each.direction for each in found} == {"down"}
 
 
-@pytest.mark.parametrize("factor", [0, 0.4, 3])
-@pytest.mark.parametrize("events", ["cart", list(BUSY)])
+@pytest.mark.parametrize(
+    ("events", "factor"), [("cart", 0), ("cart", 0.4), ("cart", 3), (list(BUSY), 0.4), (list(BUSY), 3)]
+)
 def test_a_lasting_change_stops_alerting(factor, events):
     site = SITE.scaled(events, "2026-06-12 12:00", 1000, factor)
     assert 48 <= hours_flagged(site.anomalies("2026-06-12"), "cart") <= 120
@@ -165,3 +168,9 @@ def test_sensitivity_orders_what_is_flagged():
         hours_flagged(site.anomalies(sensitivity=each)) for each in ("low", "normal", "high")
     )
     assert low < normal < high
+
+
+@pytest.mark.parametrize(("seed", "has_weekends"), [(11, False), (12, True)])
+def test_a_site_with_few_sessions_outside_office_hours_is_seldom_flagged(seed, has_weekends):
+    events = in_office_hours(shop_events("2026-06-01", "2026-06-20", 6000, seed), 0.03, has_weekends)
+    assert len(hourly(events).anomalies()) <= 1

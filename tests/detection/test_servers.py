@@ -9,7 +9,9 @@ import pymongo
 import pytest
 
 import markov_rca
+from markov_rca.analysis.detecting import settled
 from markov_rca.pipeline.run import run_pass
+from markov_rca.reporting.anomalies import anomaly_frame
 from markov_rca.settings.sources import MongoEvents
 from markov_rca.sources.frames import frame_source
 from markov_rca.sources.mongodb.loading import load_events
@@ -62,7 +64,6 @@ def test_the_flow_writes_each_anomaly_to_influxdb_once(events, configure, influx
     with closing(open_anomalies(settings.anomalies, settings.zone)) as source:
         written = source.read(at("2026-06-01"), at("2026-06-01") + timedelta(days=30))
     found = markov_rca.detect(broken_shop)
-    assert "add_to_cart" in set(found["event"])
-    assert [[each.event, each.start, each.end, each.observed, each.direction] for each in written] == found[
-        ["event", "start", "end", "observed", "direction"]
-    ].values.tolist()
+    assert ("product", "add_to_cart") in zip(found["previous"], found["event"], strict=True)
+    assert all(each.is_detected for each in written)
+    assert anomaly_frame(settled([(None, written)])).equals(found)

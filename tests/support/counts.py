@@ -1,4 +1,4 @@
-"""Invented counts, and a source that serves them without any events behind them."""
+"""Invented counts, without any events behind them."""
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
-import polars as pl
 
-from markov_rca.analysis.detecting import find_anomalies
+from markov_rca.detection.counts import DAY, EVENTS, SESSIONS, TICK, CountedDay
+from markov_rca.detection.evaluation import Evaluation, history_needed
 from markov_rca.settings.detection import DetectionSettings
 from markov_rca.values import DEFAULT_SCOPE, Span
 
@@ -40,14 +40,20 @@ def site_counts(
     shape *= random.lognormal(0, daily, days + 2)[pd.factorize(local.date)[0]]
     rates = np.outer(shape, list(means.values())) * (step / HOUR)
     counts = random.poisson(rates * random.gamma(spread**-2, spread**2, rates.shape))
-    return CountSource(pd.DataFrame(counts, times, list(means)), step, zone)
+    return SiteCounts(pd.DataFrame(counts, times, list(means)), step, zone)
+
+
+def hourly(events):
+    table = events.groupby([events["timestamp"].dt.floor("h"), events["event"].astype(str)]).size()
+    return SiteCounts(table.unstack(fill_value=0).asfreq("h", fill_value=0))
 
 
 @dataclass(frozen=True)
-class CountSource:
+class SiteCounts:
     table: pd.DataFrame  # a row for each step, a column for each event
     step: timedelta = HOUR
     zone: str = "UTC"
+    silences: tuple = ()  # so that they can begin and end within a step
 
     def scaled(self, events, start, hours, factor, seed=0):
         """Thinned or swollen from `start`, which need not be on a step's edge. No events means all."""
@@ -60,35 +66,28 @@ class CountSource:
             table[names] = random.binomial(table[names], 1 - overlap * (1 - factor))
         else:
             table[names] += random.poisson(table[names] * overlap * (factor - 1))
-        return replace(self, table=table)
+        silence = ((start, start + hours * HOUR),) if events is None and factor == 0 else ()
+        return replace(self, table=table, silences=self.silences + silence)
 
     def until(self, end):
         return replace(self, table=self.table[self.table.index < end])
 
-    def anomalies(self, start=None, end="2100-01-01", holidays=(), now=None, **settings):
-        span = start and Span(at(start), at(end))
+    def anomalies(self, start=None, end="2100-01-01", holidays=(), **settings):
         settings = DetectionSettings(step=self.step, **settings)
-        now = now or at("2100-01-01")
-        return find_anomalies(self, DEFAULT_SCOPE, span, ZoneInfo(self.zone), settings, holidays, now)
+        first, last = self.table.index[[0, -1]].to_pydatetime()
+        span = Span(at(start) if start else first, min(at(end), last + self.step))
+        days = pd.date_range(pd.Timestamp(span.start - history_needed(settings)).floor("D"), span.end)
+        counted = [self._counted(day.to_pydatetime()) for day in days]
+        return Evaluation(DEFAULT_SCOPE, counted, span, ZoneInfo(self.zone), holidays, settings).anomalies()
 
-    def scopes(self):
-        return [DEFAULT_SCOPE]
-
-    def extent(self, scope):
-        times = self.table.index[self.table.any(axis=1)].to_pydatetime()
-        return Span(times[0], times[-1] + self.step)
-
-    def count(self, scope, span, step_seconds):
-        assert step_seconds == self.step.seconds
-        table = self.table[(self.table.index >= span.start) & (self.table.index < span.end)]
-        rows, columns = np.nonzero(table.to_numpy())
-        return pl.DataFrame(
-            {
-                "event": pl.Series(list(table))[columns],
-                "bucket": pl.Series(table.index.as_unit("us").asi8[rows]).cast(pl.Datetime("us", "UTC")),
-                "count": table.to_numpy()[rows, columns],
-            }
-        )
-
-    def ping(self):
-        pass
+    def _counted(self, day):
+        table = self.table.reindex(pd.date_range(day, periods=DAY // self.step, freq=self.step), fill_value=0)
+        ticks = pd.date_range(day, periods=DAY // TICK, freq=TICK)
+        is_heard = np.ones(len(ticks), bool)
+        for start, end in self.silences:
+            is_heard &= (ticks < start) | (ticks + TICK > end)
+        weights = is_heard.reshape(len(table), -1) + 1e-9
+        random = np.random.default_rng(day.toordinal())
+        events = random.multinomial(table.sum(axis=1), weights / weights.sum(axis=1, keepdims=True)).ravel()
+        totals = {EVENTS: events.tolist(), SESSIONS: random.binomial(events, 0.2).tolist()}
+        return CountedDay(day, day + DAY, day, table.to_dict("list") | totals)

@@ -1,8 +1,7 @@
-"""`markov-rca detect`: the anomalies in each event's count."""
+"""`markov-rca detect` and `markov-rca replay`: the anomalies in a log, and the messages that they lead to."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -10,12 +9,7 @@ from markov_rca.cli.options import OutputOption, ReadingOptions, with_reading_op
 from markov_rca.errors import InputError
 
 _FILES, _CONFIG = "With files (a config has its own)", "With a config"
-
-
-class Format(StrEnum):
-    table = "table"
-    json = "json"
-    csv = "csv"
+_FORMAT_HELP = "By default a table, or what --output's name says."
 
 
 def _text(help_text: str, metavar: str, *flags: str, panel: str | None = None) -> typer.models.OptionInfo:
@@ -26,43 +20,46 @@ def _flag(name: str, help_text: str) -> typer.models.OptionInfo:
     return typer.Option(name, help=help_text, rich_help_panel=_CONFIG)
 
 
+_Files = Annotated[
+    list[Path] | None, typer.Argument(metavar="[FILE...]", help="Event files, folders or globs.")
+]
+_Start = Annotated[str | None, _text("From this time on.", "TIME", "--start", "--since")]
+_End = Annotated[str | None, _text("Up to this time.", "TIME", "--end", "--until")]
+_Client = Annotated[str | None, _text("Only this client.", "NAME")]
+_Platform = Annotated[str | None, _text("Only this platform.", "NAME")]
+_Detector = Annotated[str | None, _text("For counts: seasonal (the default) or prophet.", "NAME")]
+_Step = Annotated[str | None, _text("Count per 5m, 10m, 15m, 20m, 30m or 1h (the default).", "LENGTH")]
+_Sensitivity = Annotated[str | None, _text("low, normal (the default) or high.", "LEVEL")]
+_Timezone = Annotated[str | None, _text("The site's zone. By default UTC.", "ZONE", panel=_FILES)]
+_Holiday = Annotated[list[str] | None, _text("A day unlike others. Repeatable.", "DATE", panel=_FILES)]
+_Config = Annotated[
+    Path | None,
+    typer.Option(
+        "--config", "-c", envvar="MARKOV_RCA_CONFIG", help="The YAML config file.", rich_help_panel=_CONFIG
+    ),
+]
+
+
 @with_reading_options
 def detect(
     context: typer.Context,
     reading: ReadingOptions,
-    files: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FILE...]", help="Event files, folders or globs.")
-    ] = None,
-    start: Annotated[str | None, _text("Look from this time on.", "TIME", "--start", "--since")] = None,
-    end: Annotated[str | None, _text("Look up to this time.", "TIME", "--end", "--until")] = None,
-    client: Annotated[str | None, _text("Only this client.", "NAME")] = None,
-    platform: Annotated[str | None, _text("Only this platform.", "NAME")] = None,
-    detector: Annotated[str | None, _text("seasonal (the default) or prophet.", "NAME")] = None,
-    step: Annotated[
-        str | None, _text("Count per 5m, 10m, 15m, 20m, 30m or 1h (the default).", "LENGTH")
-    ] = None,
-    sensitivity: Annotated[str | None, _text("low, normal (the default) or high.", "LEVEL")] = None,
+    files: _Files = None,
+    start: _Start = None,
+    end: _End = None,
+    client: _Client = None,
+    platform: _Platform = None,
+    detector: _Detector = None,
+    step: _Step = None,
+    sensitivity: _Sensitivity = None,
     format: Annotated[
-        Format | None,
-        typer.Option(
-            "--format", "-f", case_sensitive=False, help="By default a table, or what --output's name says."
-        ),
+        Literal["table", "json", "csv"] | None,
+        typer.Option("--format", "-f", case_sensitive=False, help=_FORMAT_HELP),
     ] = None,
     output: OutputOption = None,
-    timezone: Annotated[str | None, _text("The site's zone. By default UTC.", "ZONE", panel=_FILES)] = None,
-    holiday: Annotated[
-        list[str] | None, _text("A day unlike others. Repeatable.", "DATE", panel=_FILES)
-    ] = None,
-    config: Annotated[
-        Path | None,
-        typer.Option(
-            "--config",
-            "-c",
-            envvar="MARKOV_RCA_CONFIG",
-            help="The YAML config file.",
-            rich_help_panel=_CONFIG,
-        ),
-    ] = None,
+    timezone: _Timezone = None,
+    holiday: _Holiday = None,
+    config: _Config = None,
     write: Annotated[
         bool, _flag("--write", "Also write them to the store, and to InfluxDB if it is set.")
     ] = False,
@@ -70,34 +67,102 @@ def detect(
         bool, _flag("--recount", "Forget the stored counts, as after loading old events.")
     ] = False,
 ) -> None:
-    """List the hours in which an event's count left its expected range.
+    """List the anomalies: counts out of range, steps that users fail or are slow to take, and silences.
 
     Give event files, or a config. With no times it looks at all of the files, or at the last four weeks of
     the config's events.
     """
-    source = context.get_parameter_source("config")
-    if files and (write or recount or (source and source.name == "COMMANDLINE")):
+    if files and (write or recount):
         raise InputError("Give event files or --config, not both. --write and --recount go with --config.")
-    if not files and (timezone or holiday or any(value not in (None, []) for value in reading.values())):
-        raise InputError("--timezone, --holiday and the reading options go with files. A config has its own.")
-    if not files and not config:
-        raise InputError("Give event files, or --config.")
-
-    kind = format or (output.suffix.lower().removeprefix(".") if output else Format.table)
-    if output and kind not in (Format.json, Format.csv):
-        raise InputError("--output writes JSON or CSV: end its name in .json or .csv.")
+    options = {"timezone": timezone, "holidays": holiday, **reading}
+    kind = _checked(context, files, config, options, format, output, ("json", "csv"))
 
     from markov_rca.cli import detecting
+
+    choices = {"detector": detector, "step": step, "sensitivity": sensitivity}
+    with detecting.query(
+        files, config, (start, end), choices, client=client, platform=platform, **options
+    ) as asked:
+        detecting.detect(asked, write, recount, kind, output)
+
+
+@with_reading_options
+def replay(
+    context: typer.Context,
+    reading: ReadingOptions,
+    files: _Files = None,
+    start: _Start = None,
+    end: _End = None,
+    client: _Client = None,
+    platform: _Platform = None,
+    detector: _Detector = None,
+    step: _Step = None,
+    sensitivity: _Sensitivity = None,
+    format: Annotated[
+        Literal["table", "json"] | None,
+        typer.Option("--format", "-f", case_sensitive=False, help=_FORMAT_HELP),
+    ] = None,
+    output: OutputOption = None,
+    goal: Annotated[
+        list[str] | None, _text("An event to count the cost in. Repeatable.", "EVENT", panel=_FILES)
+    ] = None,
+    anomalies: Annotated[
+        Path | None, _text("Replay these alerts instead of detecting.", "FILE", panel=_FILES)
+    ] = None,
+    session_gap: Annotated[
+        str | None, _text("The pause that ends a session.", "LENGTH", panel=_FILES)
+    ] = None,
+    timezone: _Timezone = None,
+    holiday: _Holiday = None,
+    config: _Config = None,
+) -> None:
+    """List the messages that live passes would have sent, and when. Nothing is stored or sent.
+
+    Give event files, or a config. With no times it replays all of the files, or the last four weeks of the
+    config's events.
+    """
+    options = {
+        "timezone": timezone,
+        "holidays": holiday,
+        "goals": goal,
+        "session_gap": session_gap,
+        **reading,
+    }
+    options["anomalies"] = anomalies
+    kind = _checked(context, files, config, options, format, output, ("json",))
+
+    from markov_rca.cli import detecting
+
+    choices = {"detector": detector, "step": step, "sensitivity": sensitivity}
+    with detecting.query(
+        files, config, (start, end), choices, client=client, platform=platform, **options
+    ) as asked:
+        detecting.replay(asked, kind, output)
+
+
+def _checked(
+    context: typer.Context,
+    files: list[Path] | None,
+    config: Path | None,
+    file_options: dict[str, Any],
+    format: str | None,
+    output: Path | None,
+    writable: tuple[str, ...],
+) -> str:
+    """Refuse what does not go together, before any work. Returns the format."""
+    source = context.get_parameter_source("config")
+    if files and source and source.name == "COMMANDLINE":
+        raise InputError("Give event files or --config, not both.")
+    if not files and not config:
+        raise InputError("Give event files, or --config.")
+    if not files and any(value not in (None, []) for value in file_options.values()):
+        raise InputError("--timezone, --holiday and the like go with files. A config has its own.")
+    kind = format or (output.suffix.lower().removeprefix(".") if output else "table")
+    if output and kind not in writable:
+        kinds, endings = " or ".join(map(str.upper, writable)), " or ".join(f".{each}" for each in writable)
+        raise InputError(f"--output writes {kinds}: end its name in {endings}.")
+
     from markov_rca.cli.output import check_output
 
-    check_output(output, inputs=[*(files or ()), config])
-    choices = {"detector": detector, "step": step, "sensitivity": sensitivity}
-    query = detecting.Query(
-        start, end, client, platform, {key: value for key, value in choices.items() if value}
-    )
-    if files:
-        found = detecting.in_files(query, files, timezone or "UTC", holiday, reading)
-    else:
-        assert config is not None
-        found = detecting.by_config(query, config, write, recount)
-    detecting.show(found, kind, output)
+    check_output(output, inputs=[*(files or ()), config, file_options.get("anomalies")])
+    return kind

@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from markov_rca.analysis.detecting import judge_span, log_end
+from markov_rca.analysis.arrival import log_end
 from markov_rca.dashboard.context import Context
 from markov_rca.dashboard.markup import show_sections
 from markov_rca.dashboard.widgets import pick_scope, pick_span, show_chart
 from markov_rca.detection.counts import step_start
-from markov_rca.detection.judging import ALL_EVENTS, Judged
+from markov_rca.detection.evaluation import Evaluation
+from markov_rca.detection.silence import has_data
 from markov_rca.errors import InputError
-from markov_rca.pipeline.detect_counts import counter
+from markov_rca.pipeline.detect import save_counts, stored_monitor
 from markov_rca.reporting import figures, palette
 from markov_rca.reporting.anomalies import anomaly_section
 from markov_rca.reporting.text import markdown_text, visible
-from markov_rca.values import Anomaly, Scope, Span
+from markov_rca.values import ALL_EVENTS, Anomaly, Scope, Span
 
 _LONGEST = timedelta(days=92)
 _CHARTS, _MOST_CHARTS = 4, 12
@@ -33,8 +34,7 @@ def show(context: Context) -> None:
     if (extent := context.events.extent(scope)) is None:
         st.info("There are no events here yet.")
         return
-    finished = step_start(datetime.now(UTC) - context.settings.detection.delay, step)
-    end = min(step_start(log_end(extent, step), step), finished)
+    end = step_start(log_end(context.events, scope, extent, datetime.now(UTC)), step)
     # The week up to the day after the incident that was last opened, or else the log's last.
     incident = st.session_state.get("span")
     until = min(end, step_start(incident.end, step) + timedelta(days=1)) if incident else end
@@ -42,16 +42,18 @@ def show(context: Context) -> None:
         span = pick_span(Span(until - timedelta(weeks=1), until), context.zone)
     if span.length > _LONGEST:
         raise InputError(f"Choose at most {_LONGEST.days} days.")
-    covered = Span(min(span.start, end), min(span.end, end))
-    judged = _judged(context, scope, extent.start, covered) if covered.length else None
-    if judged is None or not judged.counts.values[judged.counts.index(span.start) :].any():
+    covered = Span(min(step_start(span.start, step), end), min(step_start(span.end, step), end))
+    evaluation = _evaluated(context, scope, covered)
+    counts, ranges = evaluation.ranges(covered.end)
+    if not counts.values[counts.index(span.start) :].any():
         st.info("There are no events in this period.")
         return
 
-    anomalies = judged.anomalies(scope, since=span.start)
-    st.subheader(markdown_text(_in_a_sentence(judged, anomalies, span)), anchor=False)
+    anomalies = evaluation.anomalies()
+    is_judged = not np.isnan(ranges.expected[counts.index(span.start) :]).all()
+    st.subheader(markdown_text(_in_a_sentence(anomalies, is_judged)), anchor=False)
     telling = [each.event for each in sorted(anomalies, key=_size, reverse=True) if each.event != ALL_EVENTS]
-    events = list(dict.fromkeys([*telling, *judged.counts.events]))
+    events = list(dict.fromkeys([*telling, *counts.events]))
     chosen = st.multiselect(
         "Events", events, events[:_CHARTS], format_func=visible, max_selections=_MOST_CHARTS
     )
@@ -61,17 +63,18 @@ def show(context: Context) -> None:
     )
     for event in chosen:
         st.markdown(f"##### {markdown_text(event)}")
-        show_chart(_chart(judged, event, span, context.zone))
+        show_chart(_chart(evaluation, anomalies, event, context.zone))
     if anomalies:
         show_sections([anomaly_section(anomalies, context.zone)], "anomalies")
 
 
 @st.cache_resource(ttl=timedelta(minutes=2), max_entries=4, show_spinner="Counting the events")
-def _judged(_context: Context, scope: Scope, log_start: datetime, span: Span) -> Judged | None:
-    settings = _context.settings
-    count = counter(_context.store, settings, _context.events, scope, datetime.now(UTC))
-    parts = judge_span(count, log_start, span, settings.zone, settings.detection, settings.holidays)
-    return parts[-1] if parts else None
+def _evaluated(_context: Context, scope: Scope, span: Span) -> Evaluation:
+    monitor = stored_monitor(_context.store, _context.settings, _context.events, scope, datetime.now(UTC))
+    evaluation = monitor.evaluate(span)
+    with _context.store.transaction() as connection:
+        save_counts(connection, _context.settings, monitor.log)
+    return evaluation
 
 
 def _size(anomaly: Anomaly) -> float:
@@ -79,8 +82,8 @@ def _size(anomaly: Anomaly) -> float:
     return abs(observed**0.5 - expected**0.5)
 
 
-def _in_a_sentence(judged: Judged, anomalies: list[Anomaly], span: Span) -> str:
-    if np.isnan(judged.ranges.expected[judged.counts.index(span.start) :]).all():
+def _in_a_sentence(anomalies: list[Anomaly], is_judged: bool) -> str:
+    if not is_judged:
         return "There is too little history for expected ranges: they need three days."
     if not anomalies:
         return "No anomalies in this period."
@@ -91,12 +94,16 @@ def _in_a_sentence(judged: Judged, anomalies: list[Anomaly], span: Span) -> str:
     return f"{found} {name} {seen} where {largest.expected:,.0f} were expected."
 
 
-def _chart(judged: Judged, event: str, span: Span, zone: ZoneInfo) -> alt.LayerChart:
-    counts, ranges = judged.counts, judged.ranges
-    cells = slice(counts.index(span.start), None), counts.events.index(event)
-    observed = counts.values[:, cells[1]].copy()
-    for hole in judged.holes:
-        observed[hole.steps] = np.nan
+def _chart(evaluation: Evaluation, anomalies: list[Anomaly], event: str, zone: ZoneInfo) -> alt.LayerChart:
+    counts, ranges = evaluation.ranges(evaluation.span.end)
+    cells = slice(counts.index(evaluation.span.start), None), counts.events.index(event)
+    observed, flagged = counts.values[:, cells[1]].copy(), np.full(len(counts), np.nan)
+    for anomaly in anomalies:
+        span = anomaly.span_as_of(anomaly.start)
+        rows = slice(counts.index(span.start), counts.index(span.end))
+        if anomaly.event == event:
+            flagged[rows] = observed[rows]
+    observed[~has_data(counts, evaluation.totals, evaluation.silences)] = np.nan
     # The site's clock, passed off as UTC so that the reader's browser does not shift it.
     clock = (counts.day * counts.steps_per_day + counts.slot) * counts.step.seconds * 1000
     steps = pd.DataFrame(
@@ -104,7 +111,7 @@ def _chart(judged: Judged, event: str, span: Span, zone: ZoneInfo) -> alt.LayerC
             "time": clock[cells[0]],
             "when": [figures.moment(counts.time(step), zone) for step in range(cells[0].start, len(counts))],
             "observed": observed[cells[0]],
-            "flagged": np.where(ranges.departure[cells], counts.values[cells], np.nan),
+            "flagged": flagged[cells[0]],
             **{name: getattr(ranges, name)[cells].round() for name in ("expected", "low", "high")},
         }
     )

@@ -1,0 +1,71 @@
+"""How far a log's events have arrived: where it begins and ends, and what its last hours hold."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from markov_rca.columns import EVENT, TIMESTAMP
+from markov_rca.detection.counts import EVENTS, TICK, step_start
+from markov_rca.quality import QualityLog
+from markov_rca.sources.base import EventSource
+from markov_rca.values import Scope, Span, duration_ns, from_ns, to_ns
+
+_LAST_EVENTS = 20
+_STRAY_GAP = timedelta(hours=1)
+
+
+def first_event(source: EventSource, scope: Scope, span: Span) -> datetime | None:
+    """The start of the span's first tick that has events."""
+    ticks = _ticks_holding(source, scope, span, 1, from_the_end=False)
+    return None if ticks is None else span.start + (ticks - 1) * TICK
+
+
+def log_end(source: EventSource, scope: Scope, extent: Span, now: datetime) -> datetime:
+    """The end of the last tick that the log covers. A few rows long after the rest have wrong dates."""
+    span = Span(min(extent.start, now), min(extent.end, now))
+    ticks = _ticks_holding(source, scope, span, _LAST_EVENTS, from_the_end=True)
+    tail = span if ticks is None else Span(span.end - ticks * TICK, span.end)
+    times = np.sort(np.concatenate([[], *(times for _, times in _read(source, scope, tail))]))[-_LAST_EVENTS:]
+    if not len(times):
+        return step_start(span.end, TICK)
+    times = np.split(times, np.flatnonzero(np.diff(times) > duration_ns(_STRAY_GAP)) + 1)[0]
+    # The next event would have come some time after the last.
+    return step_start(min(from_ns(times[-1] + 5 * np.diff(times).sum() / len(times)), now), TICK)
+
+
+def latest_counts(source: EventSource, scope: Scope, now: datetime, ticks: int) -> dict[str, np.ndarray]:
+    """Each event's counts in the ticks before `now`, newest first, and their total."""
+    counts = {EVENTS: np.zeros(ticks)}
+    for names, times in _read(source, scope, Span(now - ticks * TICK, now)):
+        ages = pl.DataFrame({EVENT: names, "age": (to_ns(now) - 1 - times) // duration_ns(TICK)})
+        for name, age, count in ages.group_by(EVENT, "age").len().iter_rows():
+            counts.setdefault(name, np.zeros(ticks))[age] += count
+            counts[EVENTS][age] += count
+    return counts
+
+
+def _read(source: EventSource, scope: Scope, span: Span) -> Iterator[tuple[pl.Series, np.ndarray]]:
+    for batch in source.read(scope, span, QualityLog(), attributes=False):
+        events = batch.drop_nulls(EVENT)
+        yield events[EVENT], events[TIMESTAMP].dt.epoch("ns").to_numpy()
+
+
+def _ticks_holding(
+    source: EventSource, scope: Scope, span: Span, rows: int, from_the_end: bool
+) -> int | None:
+    """The fewest ticks at one end of the span that hold so many rows. None if all of it has fewer."""
+
+    def is_enough(ticks: int) -> bool:
+        length = min(ticks * TICK, span.length)
+        start = span.end - length if from_the_end else span.start
+        return source.size(scope, Span(start, start + length)) >= rows
+
+    most = 1
+    while not is_enough(most):
+        if most * TICK >= span.length:
+            return None
+        most *= 4
+    return bisect_left(range(most), True, most // 4 + 1, key=is_enough) if most > 1 else 1
