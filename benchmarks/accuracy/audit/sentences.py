@@ -60,7 +60,9 @@ def _numbers(text: str, causes: list[dict], report: dict, log: Log) -> Iterator[
             for number in map(_number, re.findall(pattern, text)):
                 if not any(abs(number - each) <= 1 + _ROUNDING * each for each in known):
                     yield f"sentence: {number:,.0f} {event} is none of the report's figures"
-        for share, way in re.findall(rf"explains (all|\d+)%? of the (drop|fall|rise) in {name}[,.;]", text):
+        for share, way in re.findall(
+            rf"explains (all|\d+)%? of the (drop|fall|rise) in {name}[,.;](?!\S)", text
+        ):
             share = 1 if share == "all" else int(share) / 100
             if not any(abs(share - (each["share"] or 0)) <= 0.011 for each in impacts):
                 yield f"sentence: no cause explains {share:.0%} of the change in {event}"
