@@ -10,6 +10,7 @@ from markov_rca.errors import InputError
 from markov_rca.reporting.text import markdown_text
 
 _LINK_COOKIE = "markov_rca_incident"
+_VOUCHING = ("email_verified", "xms_edov")
 _PROVIDER_KEYS = ("redirect_uri", "cookie_secret", "client_id", "client_secret", "server_metadata_url")
 
 
@@ -27,11 +28,26 @@ def check_set_up(allow: Sequence[str]) -> None:
         )
 
 
+def complete_claims_at_sign_in() -> None:
+    """Streamlit keeps only the ID token's claims. Okta has `email_verified` only at its UserInfo endpoint."""
+    from authlib.integrations.starlette_client import StarletteOAuth2App
+
+    parse: Any = StarletteOAuth2App.parse_id_token
+
+    async def with_user_info(app: Any, token: Any, *args: Any, **options: Any) -> Any:
+        claims = await parse(app, token, *args, **options)
+        if not claims.keys() & _VOUCHING and (await app.load_server_metadata()).get("userinfo_endpoint"):
+            info = await app.userinfo(token=token)
+            if info.get("sub") == claims["sub"]:
+                claims.update({name: info.get(name) for name in ("email", "email_verified")})
+        return claims
+
+    StarletteOAuth2App.parse_id_token = with_user_info  # type: ignore[method-assign, assignment]
+
+
 def is_allowed(claims: Mapping[str, Any], allow: Sequence[str]) -> bool:
     # Some providers let people type any address, so one that the provider does not vouch for proves nothing.
-    is_verified = any(
-        str(claims.get(claim)).lower() in ("true", "1") for claim in ("email_verified", "xms_edov")
-    )
+    is_verified = any(str(claims.get(claim)).lower() in ("true", "1") for claim in _VOUCHING)
     email = str(claims.get("email") or "")
     if not is_verified or not email.isascii() or email.count("@") != 1:
         return False

@@ -38,6 +38,8 @@ def serve(served: Context, config_folder: Path) -> None:
     # No option turns that off.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     access.check_set_up(settings.allow)
+    if settings.allow:
+        access.complete_claims_at_sign_in()
     is_local = _try_address(settings.host, settings.port)
 
     host = "127.0.0.1" if settings.host in _EVERY_INTERFACE else settings.host

@@ -75,7 +75,14 @@ def test_signing_in_admits_the_listed_and_nobody_else(tmp_path):
             with page.expect_navigation():  # the button changes before the cookie is cleared
                 page.get_by_role("button", name="Sign out").click()
             expect(page.get_by_role("button", name="Sign in")).to_be_visible()
-            provider.claims = {"email": "oncall@example.com", "email_verified": True}
+            provider.claims = {"email": "oncall@example.com"}  # a thin ID token, as Okta's is
+            provider.only_in_user_info = {"email_verified": False}
+            page.get_by_role("button", name="Sign in").click()
+            expect(page.get_by_text("is not on the allow-list")).to_be_visible()
+            with page.expect_navigation():
+                page.get_by_role("button", name="Sign out").click()
+            expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+            provider.only_in_user_info = {"email_verified": True}
             page.goto(f"{dashboard.url}/?incident=inc-1")
             page.get_by_role("button", name="Sign in").click()
             expect(page.get_by_role("heading", level=1)).to_contain_text("add_to_cart is blocked")

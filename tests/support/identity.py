@@ -24,8 +24,15 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
         elif asked.path == "/keys":
             self._answer({"keys": [self.server.key.as_dict(private=False)]})
+        elif asked.path == "/userinfo":
+            self._answer({"sub": "1"} | self.server.claims | self.server.only_in_user_info)
         else:
-            places = {"authorization_endpoint": "/authorize", "token_endpoint": "/token", "jwks_uri": "/keys"}
+            places = {
+                "userinfo_endpoint": "/userinfo",
+                "authorization_endpoint": "/authorize",
+                "token_endpoint": "/token",
+                "jwks_uri": "/keys",
+            }
             self._answer({"issuer": url} | {name: url + path for name, path in places.items()})
 
     def do_POST(self):
@@ -56,6 +63,7 @@ class _Handler(BaseHTTPRequestHandler):
 def identity_provider():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
+        server.only_in_user_info = {}
         server.key = RSAKey.generate_key(2048, {"kid": "only"})
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
