@@ -30,6 +30,8 @@ services:
     image: mongo:8.0.17
     restart: unless-stopped
     environment:
+      # Turns off the allocator's per-CPU caches, which crash on Linux 6.19 to 7.0.13 (SERVER-121912).
+      GLIBC_TUNABLES: glibc.pthread.rseq=1
       MONGO_INITDB_ROOT_USERNAME: root
       MONGO_INITDB_ROOT_PASSWORD: ${MONGO_ROOT_PASSWORD:?set it in .env}
       MONGO_READER_PASSWORD: ${MONGO_READER_PASSWORD:?set it in .env}

@@ -13,10 +13,13 @@ definitions:
       name: markov-rca
     parameters:
       config: /etc/markov-rca/config.yaml
+  # Runs overlap safely, so that one huge incident holds up no other. But after downtime all that were
+  # missed are due at once, and one of them does the work of all.
+  scheduled: &scheduled
+    concurrency_limit: {limit: 5, collision_strategy: CANCEL_NEW}
 
-# Set no concurrency limit: runs overlap safely, and a limit would let one huge incident hold up the rest.
 deployments:
-  - <<: *shared
+  - <<: [*shared, *scheduled]
     name: pass
     entrypoint: markov_rca.flows.passes.pass_flow
     schedules:
@@ -27,7 +30,7 @@ deployments:
     entrypoint: markov_rca.flows.passes.backfill_flow
 
   # Activate this one to have our detector write the anomalies that the passes read.
-  - <<: *shared
+  - <<: [*shared, *scheduled]
     name: detect
     entrypoint: markov_rca.flows.detect.detect_flow
     schedules:
@@ -35,7 +38,7 @@ deployments:
         active: false
 
   # Activate this one if the workers have the `hmm` extra.
-  - <<: *shared
+  - <<: [*shared, *scheduled]
     name: retrain
     entrypoint: markov_rca.flows.retrain.retrain_flow
     schedules:

@@ -1,12 +1,30 @@
 """What the flows' tasks share."""
 
 import logging
+from datetime import UTC, datetime
 from typing import Any
 
+from prefect import get_client
 from prefect.cache_policies import NO_CACHE
-from prefect.states import State
+from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
+from prefect.runtime import deployment
+from prefect.states import Cancelled, State
 
 from markov_rca.errors import MarkovRcaError, TransientError
+
+
+def cancel_missed_runs() -> None:
+    """After downtime every missed run is due at once. This one does the work of all."""
+    if not deployment.id:
+        return
+    ours = DeploymentFilter.model_validate({"id": {"any_": [deployment.id]}})
+    overdue = FlowRunFilter.model_validate(
+        {"state": {"type": {"any_": ["SCHEDULED"]}}, "expected_start_time": {"before_": datetime.now(UTC)}}
+    )
+    with get_client(sync_client=True) as client:
+        for run in client.read_flow_runs(deployment_filter=ours, flow_run_filter=overdue):
+            if run.auto_scheduled:  # one that a person asked for may have other parameters
+                client.set_flow_run_state(run.id, Cancelled(message="Missed: another run does its work."))
 
 
 def _is_transient(_task: Any, _run: Any, state: State[Any]) -> bool:

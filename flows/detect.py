@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from prefect import flow, get_run_logger, task
 
-from markov_rca.flows.common import with_retries
+from markov_rca.flows.common import cancel_missed_runs, with_retries
 from markov_rca.pipeline.detect import detect_and_write
 from markov_rca.settings.loading import load_settings
 from markov_rca.settings.root import Settings
@@ -26,6 +26,8 @@ def detect_flow(config: str, since: str | None = None, until: str | None = None)
         since: The start of a range to look at. By default, each scope goes on from the last run.
         until: The end of that range.
     """
+    if since is None and until is None:
+        cancel_missed_runs()
     write_detected(load_settings(config), since, until)
 
 

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import secrets
 import socket
 import time
 from collections.abc import Iterator
@@ -18,12 +19,23 @@ USUAL_PORT = 4200
 _STOP_SECONDS = 15
 
 
+def stored_credentials(path: Path) -> str:
+    """`admin:` and a password, made on first use, in a file that only its owner can read."""
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    path.touch(mode=0o600)
+    if not path.read_text().strip():
+        path.write_text(f"admin:{secrets.token_urlsafe(24)}\n")
+    return path.read_text().strip()
+
+
 @contextmanager
-def local_server(home: Path, port: int | None) -> Iterator[str]:
+def local_server(home: Path, port: int | None, credentials: str) -> Iterator[str]:
     """Yields its address. Its history of runs is kept in `home`."""
     with _listening(port) as listener:
         address = f"http://{HOST}:{listener.getsockname()[1]}"
-        server = multiprocessing.get_context("spawn").Process(target=_run, args=(listener, home, address))
+        server = multiprocessing.get_context("spawn").Process(
+            target=_run, args=(listener, home, address, credentials)
+        )
         server.start()
     try:
         while not _is_up(address):
@@ -55,14 +67,15 @@ def _is_up(address: str) -> bool:
         return False
 
 
-def _run(listener: socket.socket, home: Path, address: str) -> None:
+def _run(listener: socket.socket, home: Path, address: str, credentials: str) -> None:
     if hasattr(os, "setsid"):
         os.setsid()  # out of Ctrl-C's reach: it has to outlive the runner, which pauses the schedules
     end_with_the_parent()
     home.mkdir(parents=True, exist_ok=True, mode=0o700)
-    os.environ.update(PREFECT_HOME=str(home), PREFECT_API_URL=f"{address}/api")
+    os.environ.update(
+        PREFECT_HOME=str(home), PREFECT_API_URL=f"{address}/api", PREFECT_SERVER_API_AUTH_STRING=credentials
+    )
     for name, value in {
-        # It has no password, so a page from any other site must not be able to call it through a browser.
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": address,
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",

@@ -6,7 +6,7 @@ from typing import Any
 from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
 
-from markov_rca.flows.common import uncached, with_retries
+from markov_rca.flows.common import cancel_missed_runs, uncached, with_retries
 from markov_rca.pipeline.executors import Executor, Job, JobResult, do_job
 from markov_rca.pipeline.run import choose_executor, run_pass
 from markov_rca.reporting.report import Report
@@ -24,6 +24,7 @@ def pass_flow(config: str) -> None:
     Args:
         config: The path of the YAML config, on the machine that runs the flow.
     """
+    cancel_missed_runs()
     settings = load_settings(config)
     # A first pass may find years of history. Each run does its share, so that runs do not pile up.
     read_analyse_and_notify(settings, history_budget=settings.pipeline.every)

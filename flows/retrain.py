@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from prefect import flow, get_run_logger, task
 
-from markov_rca.flows.common import with_retries
+from markov_rca.flows.common import cancel_missed_runs, with_retries
 from markov_rca.pipeline.retrain import can_train, retrain
 from markov_rca.reporting.text import visible
 from markov_rca.settings.loading import load_settings
@@ -22,6 +22,7 @@ def retrain_flow(config: str) -> None:
     Args:
         config: The path of the YAML config, on the machine that runs the flow.
     """
+    cancel_missed_runs()
     renew_models(load_settings(config))
 
 

@@ -17,12 +17,17 @@ from urllib.parse import urlsplit
 import httpx
 from prefect import Flow, get_client
 from prefect.runner import Runner
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+from prefect.settings import (
+    PREFECT_API_AUTH_STRING,
+    PREFECT_API_URL,
+    get_current_settings,
+    temporary_settings,
+)
 from prefect.types.entrypoint import EntrypointType
 
 from markov_rca.errors import InputError, TransientError
 from markov_rca.flows import detect, retrain
-from markov_rca.flows.local_server import local_server
+from markov_rca.flows.local_server import local_server, stored_credentials
 from markov_rca.flows.passes import backfill_flow, pass_flow
 from markov_rca.settings.root import Settings
 
@@ -71,9 +76,16 @@ def _prefect_server(config: Path, port: int | None, say: Callable[[str], object]
         return
     say("PREFECT_API_URL is not set, so a local Prefect server is starting.")
     home = prefect.home / "markov-rca" / hashlib.sha256(bytes(config)).hexdigest()[:12]
-    with local_server(home, port) as address, temporary_settings({PREFECT_API_URL: f"{address}/api"}):
-        os.environ[PREFECT_API_URL.name] = f"{address}/api"  # for the processes that run the flows
-        yield address
+    if chosen := prefect.server.api.auth_string or prefect.api.auth_string:
+        credentials = chosen.get_secret_value()
+    else:
+        credentials = stored_credentials(path := home / "auth-string")
+        say(f"Its user name and password are in {path}")
+    with local_server(home, port, credentials) as address:
+        access: dict[Any, str] = {PREFECT_API_URL: f"{address}/api", PREFECT_API_AUTH_STRING: credentials}
+        os.environ.update({each.name: value for each, value in access.items()})  # for the flows' processes
+        with temporary_settings(access):
+            yield address
 
 
 async def _run_flows(config: Path, settings: Settings, name: str, say: Callable[[str], object]) -> None:

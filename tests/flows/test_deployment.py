@@ -123,6 +123,10 @@ def test_the_services_commands_take_the_demo_data_to_reports(services, tmp_path)
         assert not any(secret in kept for secret in SECRETS.values())
 
 
+def test_mongodb_is_kept_from_the_allocator_that_crashes_on_some_kernels(services):
+    assert services["mongodb"]["environment"]["GLIBC_TUNABLES"] == "glibc.pthread.rseq=1"
+
+
 def test_prefect_yaml_deploys_to_a_work_pool_whose_worker_runs_a_backfill(prefect, tmp_path):
     site = Site(tmp_path)
     site.alert("checkout", 14, 17)
@@ -137,6 +141,10 @@ def test_prefect_yaml_deploys_to_a_work_pool_whose_worker_runs_a_backfill(prefec
 
     run("work-pool", "create", "markov-rca", "--type", "process")
     run("deploy", "--all")
+    limits = {
+        each["name"]: each["global_concurrency_limit"] for each in prefect_records(prefect.url, "deployments")
+    }
+    assert (limits["pass"]["limit"], limits["backfill"]) == (5, None)
     run("deployment", "schedule", "clear", "-y", "markov-rca-pass/pass")
     run(
         "deployment",

@@ -5,6 +5,7 @@ import os
 import signal
 import uuid
 
+import httpx
 import psutil
 import pytest
 
@@ -96,7 +97,15 @@ def test_with_no_server_named_it_starts_one_and_ctrl_c_leaves_nothing_running(tm
     serve.process_options["start_new_session"] = True
     with serve:
         done = {"state": {"type": {"any_": ["COMPLETED"]}}}
-        wait_until(lambda: prefect_records(serve.url, "flow_runs", flow_runs=done), what="the first run")
+        (secret,) = serve.folder.rglob("auth-string")
+        auth = tuple(secret.read_text().strip().split(":"))
+        wait_until(
+            lambda: prefect_records(serve.url, "flow_runs", auth, flow_runs=done), what="the first run"
+        )
+        assert httpx.post(f"{serve.url}/api/artifacts/filter").status_code == 401
+        assert secret.stat().st_mode & 0o077 == 0
+        kept = [prefect_records(serve.url, kind, auth) for kind in ("flow_runs", "deployments", "logs")]
+        assert auth[1] not in serve.log.read_text() + json.dumps(kept)
         family = psutil.Process(serve.process.pid).children(recursive=True)
         listening = {
             each.laddr.ip for child in family for each in child.net_connections() if each.status == "LISTEN"
