@@ -1,1 +1,1 @@
-"""The detector beside Prophet, and the whole chain from raw events to a cause."""
+"""What `replay` sends for faults and for healthy logs, beside other detectors."""
