@@ -7,11 +7,13 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
+from markov_rca.analysis.request import Request
 from markov_rca.columns import EVENT, TIMESTAMP
 from markov_rca.detection.counts import EVENTS, TICK, step_start
+from markov_rca.detection.lag import FEWEST_OVERDUE, LONGEST_PRESUMED
 from markov_rca.quality import QualityLog
 from markov_rca.sources.base import EventSource
-from markov_rca.values import Scope, Span, duration_ns, from_ns, to_ns
+from markov_rca.values import MINUTE_NS, Scope, Span, duration_ns, from_ns, to_ns
 
 _LAST_EVENTS = 20
 _STRAY_GAP = timedelta(hours=1)
@@ -34,6 +36,28 @@ def log_end(source: EventSource, scope: Scope, extent: Span, now: datetime) -> d
     times = np.split(times, np.flatnonzero(np.diff(times) > duration_ns(_STRAY_GAP)) + 1)[0]
     # The next event would have come some time after the last.
     return step_start(min(from_ns(times[-1] + 5 * np.diff(times).sum() / len(times)), now), TICK)
+
+
+def late_tails(source: EventSource, request: Request) -> tuple[datetime, datetime]:
+    """Where the lag is not known: how far the log seems to have arrived, and how far all of its events.
+
+    A short silence at the end of a live window may be a lag, unless the window holds nothing else.
+    """
+    now, earliest = to_ns(request.clock), to_ns(request.span.start + TICK)
+    recent = _read(source, request.scope, Span(request.clock - 2 * LONGEST_PRESUMED - TICK, request.clock))
+    parts = [pl.DataFrame({EVENT: names, TIMESTAMP: times}) for names, times in recent]
+    if not parts:
+        return request.clock, request.clock
+    rows, time, hour = pl.concat(parts), pl.col(TIMESTAMP), duration_ns(LONGEST_PRESUMED)
+    ends = time.max().alias("last"), ((time > time.max() - hour).sum() / hour).alias("rate")
+
+    def arrived(ends: pl.DataFrame, until: int, fewest: int) -> int:
+        silence = until - pl.col("last")
+        is_late = (silence * pl.col("rate") >= fewest) & silence.is_between(MINUTE_NS, hour + MINUTE_NS)
+        return min(ends.filter(is_late, pl.col("last") >= earliest)["last"] + 1000, default=until)
+
+    whole = arrived(rows.select(*ends), now, 5 * FEWEST_OVERDUE)  # events come in visits
+    return from_ns(whole), from_ns(arrived(rows.group_by(EVENT).agg(*ends), whole, FEWEST_OVERDUE))
 
 
 def latest_counts(source: EventSource, scope: Scope, now: datetime, ticks: int) -> dict[str, np.ndarray]:

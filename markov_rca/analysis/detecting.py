@@ -3,6 +3,7 @@
 Live passes, backfills, replays and one-off calls all advance a `Monitor`, and so find the same anomalies.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
@@ -54,9 +55,10 @@ class Log:
             self.days |= {each.day: each for each in self.load(unknown)}
         for day in wanted:
             until, end = self.days[day].counted_until, min(day + DAY, span.end)
-            if until < end:
-                for _ in self.read(Span(step_start(until, self.step), end)):
-                    pass
+            if until < end and self.source.size(self.scope, rest := Span(step_start(until, self.step), end)):
+                deque(self.read(rest), maxlen=0)
+            elif until < end:
+                self._note_counted(day, end)
         return [self.days[day] for day in wanted]
 
     def read(self, span: Span) -> Iterator[Sessions]:
@@ -91,8 +93,12 @@ class Log:
         store(sessions.window.states, sample.state, np.flatnonzero(is_today), self.step)
         store([EVENTS], np.zeros_like(sample.state), np.flatnonzero(is_today), TICK)
         store([SESSIONS], np.zeros_like(sample.state), sessions.starts[is_today[sessions.starts]], TICK)
-        day.counted_until, day.counted_at = max(day.counted_until, span.end), self.now
-        self.changed.add(day.day)
+        self._note_counted(day.day, span.end)
+
+    def _note_counted(self, day: datetime, until: datetime) -> None:
+        counted = self.days[day]
+        counted.counted_until, counted.counted_at = max(counted.counted_until, until), self.now
+        self.changed.add(day)
 
 
 @dataclass
@@ -188,7 +194,6 @@ class Monitor:
             if first >= day + DAY:
                 state.until = step_start(first, DAY)
                 return False
-        # A day with a hole across most of it, or a holiday, is no example.
         days = [
             each for each in days if (each.day + DAY / 2).astimezone(self.zone).date() not in self.holidays
         ]

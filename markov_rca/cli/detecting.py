@@ -103,7 +103,7 @@ def replay(asked: Query, format: str, output: Path | None) -> None:
     from markov_rca.pipeline.replay import replay_call
 
     replayed = replay_call(asked.call, asked.detection, asked.start, asked.end, asked.settings, track)
-    messages = replayed.messages
+    messages = list(replayed.messages)
     if format == "json":
         _write(json.dumps([each.body for each in messages], indent=2) + "\n", output)
     elif messages:

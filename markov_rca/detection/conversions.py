@@ -180,9 +180,9 @@ class Reference:
     conversions: list[Conversion]
     segments: list[Segment]
     usual: StoredArray  # (conversions, everyone and segments) the rate of success
-    lowest: StoredArray  # the lowest rate that is still normal; 0 where too little is known
-    # Evidence is divided by this, where even normal days gave more than independent trials would.
-    dispersion: StoredArray
+    # (failure and success, conversions, segments, shares) what each adds to the evidence of a fall to that
+    # share. It is 0 where too little is known.
+    weights: StoredArray
 
 
 def fit_reference(
@@ -203,15 +203,17 @@ def fit_reference(
     hourly = np.concatenate(blocks, axis=1)
     failures, successes = np.add.reduceat(hourly, np.arange(0, hourly.shape[1], _BLOCK), axis=1)
     usual, lowest = _normal_rates(successes, successes + failures)
-    running = np.cumsum(log_likelihood_ratio(hourly, lowest), axis=0)
+    running = np.einsum("ohcs,ocsq->hcsq", hourly, ratios := _log_likelihood_ratios(lowest)).cumsum(axis=0)
     peak = (running - np.minimum.accumulate(running.clip(max=0))).max(axis=0)
-    return Reference(conversions, segments, usual, lowest, np.maximum(peak.max(axis=-1) / _CHANCE_PEAK, 1))
+    # Where even normal days gave more evidence than independent trials would, it counts for that much less.
+    overdispersion = np.maximum(peak.max(axis=-1, keepdims=True) / _CHANCE_PEAK, 1)
+    return Reference(conversions, segments, usual, ratios / overdispersion)
 
 
-def log_likelihood_ratio(tally: np.ndarray, lowest: np.ndarray) -> np.ndarray:
-    """(..., conversions, segments, shares) of a fall to each share of the lowest normal rate."""
-    (failures, successes), rate = tally[..., None], lowest[..., None]
-    return failures * (np.log1p(-SHARES * rate) - np.log1p(-rate)) + successes * np.log(SHARES)
+def _log_likelihood_ratios(lowest: np.ndarray) -> np.ndarray:
+    """(failure and success, conversions, segments, shares) of a fall to that share of the lowest normal rate."""
+    rate = lowest[..., None]
+    return np.array([np.log1p(-SHARES * rate) - np.log1p(-rate), np.log(SHARES) * (rate > 0)])
 
 
 def _telling_pairs(days: Sequence[Sessions]) -> list[tuple[str, str]]:

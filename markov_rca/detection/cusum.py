@@ -17,7 +17,6 @@ from markov_rca.detection.conversions import (
     Reference,
     Sessions,
     fit_reference,
-    log_likelihood_ratio,
 )
 from markov_rca.detection.counts import TICK, StoredArray
 from markov_rca.detection.evaluation import Finding
@@ -43,7 +42,9 @@ class Alarm:
 @dataclass
 class Cusum:
     scope: Scope
-    reference: Reference = field(default_factory=lambda: Reference([], [], *np.zeros((3, 0, 1))))
+    reference: Reference = field(
+        default_factory=lambda: Reference([], [], np.zeros((0, 1)), np.zeros((2, 0, 1, len(SHARES))))
+    )
     # (4, conversions, segments, shares): the sum, the tick in which it left zero, and the successes that were
     # expected and observed since.
     sums: StoredArray = field(default_factory=lambda: np.zeros((4, 0, 1, len(SHARES))))
@@ -70,13 +71,13 @@ class Cusum:
         columns = _shared([None, *new.segments], [None, *old.segments])
         sums = np.zeros((4, *new.usual.shape, len(SHARES)))
         sums[:, rows[0, :, None], columns[0]] = self.sums[:, rows[1, :, None], columns[1]]
-        self.reference, self.sums = new, sums * (new.lowest > 0)[..., None]
+        self.reference, self.sums = new, sums * (new.weights[0] > 0)
 
     def add(self, now: datetime, tally: np.ndarray, settings: DetectionSettings) -> list[Finding]:
         """Take in the trials of the tick that ends now. Returns the anomalies that fire or just ended."""
         reference, sums, (failures, successes) = self.reference, self.sums, tally[..., None]
         sums[_SINCE][sums[_SUM] == 0] = (now - EPOCH) // TICK - 1
-        sums[_SUM] += log_likelihood_ratio(tally, reference.lowest) / reference.dispersion[..., None]
+        sums[_SUM] += failures * reference.weights[0] + successes * reference.weights[1]
         sums[_EXPECTED] += (failures + successes) * reference.usual[..., None]
         sums[_OBSERVED] += successes
         sums *= sums[_SUM] > 0
@@ -110,7 +111,7 @@ class Cusum:
         of_subject = [each.subject == subject for each in conversions]
         self.sums[:, of_subject] = 0
         if is_accepted:
-            self.reference.lowest[of_subject] = 0  # unwatched until the next fit
+            self.reference.weights[:, of_subject] = 0  # unwatched until the next fit
             self.accepted[subject] = span.start
         else:
             self.outages.append((subject, span))

@@ -20,7 +20,7 @@ _AGES = LONGEST_LAG // TICK
 _MOST_EVENTS = 200
 _MISSING_SHARE, _FEWEST_MISSING = 0.1, 3  # less than this disturbs no test
 _HALF_LIFE = timedelta(days=2)
-_FEWEST_OVERDUE, _FEWEST_HELD = 4, 50  # events
+FEWEST_OVERDUE, _FEWEST_HELD = 4, 50  # events, for a silence to be a lag, and a backlog
 
 
 def _no_rows() -> np.ndarray:
@@ -108,7 +108,7 @@ def overdue(counts: np.ndarray) -> tuple[int, int]:
     rate = counts[silent : silent + 12].mean()
     # The last tick that has events may lack some too.
     lag = silent + int(counts[silent] < rate / 2)
-    return (lag, int(np.ceil(2 * _FEWEST_OVERDUE / rate))) if silent * rate >= _FEWEST_OVERDUE else (0, 0)
+    return (lag, int(np.ceil(2 * FEWEST_OVERDUE / rate))) if silent * rate >= FEWEST_OVERDUE else (0, 0)
 
 
 def is_backlog(totals: np.ndarray, patience: timedelta = PATIENCE) -> bool:

@@ -52,7 +52,7 @@ class Sent(NamedTuple):
 
 class Replay(NamedTuple):
     span: Span
-    messages: list[Sent]
+    messages: Iterator[Sent]  # each pass is run as they are read
 
 
 def replay_call(
@@ -88,13 +88,16 @@ def replay_call(
 
     first = max(span.start, min((tick for tick, anomalies in news.items() if anomalies), default=end))
     first = EPOCH - (EPOCH - first) // TICK * TICK
-    with TemporaryDirectory() as folder, open_store(f"sqlite:///{Path(folder) / 'replay.db'}") as store:
-        passes = _Passes(store, settings, call.source, arrived)
-        passes.remember([each for tick in sorted(news) if tick < first for each in news[tick]], first)
-        for number in track(range((end - first) // TICK + 1), "Replaying"):
-            tick = first + number * TICK
-            passes.run(tick, news.get(tick, []), tick - delay)
-        return Replay(span, _sent(store))
+
+    def messages() -> Iterator[Sent]:
+        with TemporaryDirectory() as folder, open_store(f"sqlite:///{Path(folder) / 'replay.db'}") as store:
+            passes = _Passes(store, settings, call.source, arrived)
+            passes.remember([each for tick in sorted(news) if tick < first for each in news[tick]], first)
+            for number in track(range((end - first) // TICK + 1), "Replaying"):
+                tick = first + number * TICK
+                yield from passes.run(tick, news.get(tick, []), tick - delay)
+
+    return Replay(span, messages())
 
 
 class _Passes:
@@ -107,6 +110,7 @@ class _Passes:
         self._unwritten: dict[str, Anomaly] = {}
         self._firing: set[str] = set()
         self._unsettled: list[StoredIncident] = []
+        self._last_message = 0
 
     def remember(self, earlier: list[Anomaly], now: datetime) -> None:
         """What ended before the replay begins is not announced, but makes a baseline unfit."""
@@ -114,7 +118,7 @@ class _Passes:
         with self._store.transaction() as connection:
             take_in(connection, latest, now, self._settings.pipeline.longest_incident, is_wanted=False)
 
-    def run(self, now: datetime, news: list[Anomaly], judged: datetime) -> None:
+    def run(self, now: datetime, news: list[Anomaly], judged: datetime) -> Iterator[Sent]:
         settings, latest = self._settings, {anomaly_id(each): each for each in news}
         self._unwritten |= latest
         has_news = any(each.end or key not in self._firing for key, each in latest.items())
@@ -140,6 +144,17 @@ class _Passes:
         with self._store.transaction() as connection:
             gaps.gather(connection, settings.timezone)
             self._unsettled = list(unsettled_incidents(connection, Span(EPOCH, now + TICK)))
+        yield from self._sent()
+
+    def _sent(self) -> list[Sent]:
+        new = sa.select(outbox).where(outbox.c.number > self._last_message).order_by(outbox.c.number)
+        destinations: dict[str, list[str]] = defaultdict(list)
+        with self._store.reading() as connection:
+            for row in connection.execute(new):
+                destinations[row.body].append(row.destination)
+                self._last_message = row.number
+        sent = [Sent(json.loads(body), names) for body, names in destinations.items()]
+        return sorted(sent, key=lambda each: each.body["data"]["incident"]["id"])
 
 
 @dataclass(frozen=True)
@@ -200,14 +215,3 @@ def _as_they_came(alerts: Sequence[Anomaly], end: datetime) -> Iterator[tuple[da
             yield tick, replace(alert, end=None, confirmed_at=tick, expected=None, observed=None)
             tick += TICK
         yield tick, replace(alert, end=over)
-
-
-def _sent(store: Store) -> list[Sent]:
-    destinations: dict[str, list[str]] = defaultdict(list)
-    with store.reading() as connection:
-        for body, destination in connection.execute(
-            sa.select(outbox.c.body, outbox.c.destination).order_by(outbox.c.number)
-        ):
-            destinations[body].append(destination)
-    sent = [Sent(json.loads(body), names) for body, names in destinations.items()]
-    return sorted(sent, key=lambda each: (each.body["timestamp"], each.body["data"]["incident"]["id"]))
