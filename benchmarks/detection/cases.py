@@ -1,4 +1,4 @@
-"""The logs that detection is measured on. Thresholds were chosen with `is_tuning`, on other dates and seeds."""
+"""The logs that detection is measured on. `is_tuning` gives other dates and seeds, to choose thresholds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -73,7 +73,7 @@ def real_faults(is_tuning: bool) -> Iterator[Case]:
 
 
 def busy_site(is_tuning: bool) -> tuple[Case, list[Fault]]:
-    """A shop with 10,000 sessions an hour, on whose last day a step fails for half an hour every two hours."""
+    """A shop with 10,000 sessions an hour. On its last day, a step fails for 30 minutes every two hours."""
     random, day = np.random.default_rng([1401, is_tuning]), at("2026-09-15")
     events = shop_events(day - WEEK - 3 * HOUR, day + DAY, 240_000, int(random.integers(2**31)))
     steps = random.permutation(

@@ -211,7 +211,7 @@ def fit_reference(
 
 
 def _log_likelihood_ratios(lowest: np.ndarray) -> np.ndarray:
-    """(failure and success, conversions, segments, shares) of a fall to that share of the lowest normal rate."""
+    """Of a fall to each share of the lowest normal rate, against none: for a failure, and for a success."""
     rate = lowest[..., None]
     return np.array([np.log1p(-SHARES * rate) - np.log1p(-rate), np.log(SHARES) * (rate > 0)])
 
