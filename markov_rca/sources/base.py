@@ -28,9 +28,6 @@ class EventSource(Protocol):
     ) -> Iterator[pl.DataFrame]:
         """The span's cleaned events, in bounded batches of the table in `markov_rca.columns`."""
 
-    def count(self, scope: Scope, span: Span, step_seconds: int) -> pl.DataFrame:
-        """Columns `event`, `bucket` (UTC, a multiple of the step since 1970) and `count`, never 0."""
-
     def size(self, scope: Scope, span: Span) -> int:
         """The span's rows before cleaning: a cheap way to notice that late events have arrived."""
 

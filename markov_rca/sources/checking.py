@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 
 from markov_rca.columns import EVENT, USER
 from markov_rca.errors import InputError, MarkovRcaError
+from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import AnomalySettings, DetectedAnomalies, EventSettings
 from markov_rca.sources.base import EventSource, unknown_scope
 from markov_rca.sources.documents import values_at
@@ -124,8 +125,9 @@ def _check_together(
     latest = {(alert.scope, alert.event): alert for alert in alerts if alert.scope in extents}
     for alert in list(latest.values())[-_ALERTS_TRIED:]:
         days = (alert.start, alert.start - _WEEK)
-        counts = [source.count(alert.scope, Span(day - _WEEK / 14, day + _WEEK / 14), 86_400) for day in days]
-        names = {name for count in counts for name in count[EVENT]}
+        spans = [Span(day - _WEEK / 14, day + _WEEK / 14) for day in days]
+        batches = (batch for span in spans for batch in source.read(alert.scope, span, QualityLog(), False))
+        names = {name for batch in batches for name in batch[EVENT].drop_nulls().unique()}
         if names and alert.event not in names:
             yield CheckResult(
                 "warning",

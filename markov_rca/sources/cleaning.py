@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from markov_rca.columns import ATTRIBUTE_PREFIX, EVENT, KNOWN_USER, MESSAGE_ID, SESSION, TIMESTAMP, USER
+from markov_rca.columns import ATTRIBUTE_PREFIX, EVENT, KNOWN_USER, MESSAGE_ID, SESSION, USER
 from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import NamingRules
@@ -93,16 +93,6 @@ def refuse_if_unusable(sample: pl.DataFrame) -> None:
                 f"{count:,} of {sample.height:,} rows looked at have no usable {role}: "
                 f"name the right field with {REQUIRED[role]} or events.fields.{role}."
             )
-
-
-def count_by_bucket(batches: Iterable[pl.DataFrame], step_seconds: int) -> pl.DataFrame:
-    total = pl.DataFrame(schema={EVENT: pl.String, "bucket": pl.Datetime("us", "UTC"), "count": pl.Int64})
-    step = step_seconds * 10**6
-    bucket = (pl.col(TIMESTAMP).dt.epoch("us") // step * step).cast(total.schema["bucket"])
-    for batch in batches:
-        counts = batch.drop_nulls(EVENT).group_by(EVENT, bucket=bucket).agg(count=pl.len().cast(pl.Int64))
-        total = pl.concat([total, counts]).group_by(EVENT, "bucket").sum()
-    return total.sort("bucket", EVENT)
 
 
 def _clean_batch(

@@ -12,7 +12,7 @@ from markov_rca.columns import TIMESTAMP
 from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import Reading
 from markov_rca.sources.base import unknown_scope
-from markov_rca.sources.cleaning import Unreadable, clean, count_by_bucket, note_skipped
+from markov_rca.sources.cleaning import Unreadable, clean, note_skipped
 from markov_rca.sources.layout import CLIENT, PLATFORM, Layout
 from markov_rca.values import Scope, Span, from_ns, to_ns
 
@@ -70,9 +70,6 @@ class TableSource:
             table.unreadable.note_on(quality)
         note_skipped(self.skipped, quality)
         return clean(self._rows(scope, span, attributes), self._reading.names, quality, self.sample)
-
-    def count(self, scope: Scope, span: Span, step_seconds: int) -> pl.DataFrame:
-        return count_by_bucket(self.read(scope, span, QualityLog(), attributes=False), step_seconds)
 
     def size(self, scope: Scope, span: Span) -> int:
         return sum(map(len, self._rows(scope, span, attributes=False)))

@@ -13,7 +13,7 @@ from markov_rca.analysis.request import Request
 from markov_rca.errors import InputError
 from markov_rca.sources import limits
 from markov_rca.values import DEFAULT_SCOPE, Span
-from tests.support.events import JUNE, at, event, read, rows
+from tests.support.events import at, event, read, rows
 
 GAP = timedelta(minutes=30)
 
@@ -130,7 +130,6 @@ def test_mixed_times_are_all_read(stored):
     events, quality = read(source, one_second)
     assert events["timestamp"].to_list() == [at("14:00")] * len(SPELLINGS)
     assert not quality
-    assert source.count(DEFAULT_SCOPE, JUNE, 3600).rows() == [("home", at("14:00"), len(SPELLINGS))]
     assert not rows(source, span=Span(at("13:00"), at("14:00")))
 
 
@@ -201,8 +200,6 @@ def test_rules_group_rename_and_ignore(stored):
         "renamed": 3,
         "ignored": 1,
     }
-    counts = source.count(DEFAULT_SCOPE, JUNE, 86_400).select("event", "count").rows()
-    assert counts == [("/order/{id}", 1), ("blog", 2), ("cart", 1), ("home", 1)]
 
 
 def test_an_overlong_field_is_refused(stored):

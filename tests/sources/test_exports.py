@@ -101,7 +101,6 @@ def visit(vendor):
 def assert_is_the_visit(source):
     assert rows(source, "event", "timestamp", "@os") == [(*step, "iOS") for step in STEPS]
     assert read_window(source, DEFAULT_SCOPE, JUNE, timedelta(minutes=30)).sessions == 1
-    assert source.count(DEFAULT_SCOPE, JUNE, 60).rows() == [(*step, 1) for step in STEPS]
 
 
 @pytest.mark.parametrize("vendor", VENDORS)

@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from markov_rca.errors import InputError
+from markov_rca.quality import QualityLog
 from markov_rca.sources.documents import to_frame
 from markov_rca.sources.json_columns import read_objects
 from markov_rca.sources.opening import open_files
@@ -188,7 +189,8 @@ def test_parquet_reads_only_the_row_groups_and_columns_needed(tmp_path, zone):
             file.write(b"\xff" * chunk.total_compressed_size)
     source, last_day = open_files(path, ZONE), Span(at("00:00"), at("23:00"))
     assert source.scopes() == [Scope()]
-    assert source.count(Scope(), last_day, 3600).rows() == [("café", at("14:00"), 1)]
+    [batch] = source.read(Scope(), last_day, QualityLog(), attributes=False)
+    assert batch.select("event", "timestamp").rows() == [("café", at("14:00"))]
     with pytest.raises(InputError, match="Cannot read"):
         read(source, last_day)
 

@@ -49,7 +49,6 @@ def test_scopes_in_databases_collections_or_fields(mongod, names):
         assert source.scopes() == SCOPES
         for scope in SCOPES:
             assert rows(source, "event", scope=scope) == [(str(scope),)]
-            assert source.count(scope, JUNE, 60)["event"].to_list() == [str(scope)]
             assert source.size(scope, JUNE) == 1
         with pytest.raises(InputError, match="big_co"):
             read(source, scope=Scope("big_co", "android"))
@@ -252,7 +251,7 @@ def test_passwords_the_read_role_and_a_restart():
                 source.scopes()
         with opened("me:hunter2@") as source:
             (scope,) = source.scopes()
-            assert source.count(scope, JUNE, 3600)["count"].to_list() == [70_000]
+            assert source.size(scope, JUNE) == 70_000
             batches = source.read(scope, JUNE, QualityLog())
             next(batches)
             server.stop()

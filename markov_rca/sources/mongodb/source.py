@@ -13,7 +13,7 @@ from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import MongoEvents
 from markov_rca.sources.base import unknown_scope
-from markov_rca.sources.cleaning import clean, count_by_bucket
+from markov_rca.sources.cleaning import clean
 from markov_rca.sources.documents import Document
 from markov_rca.sources.layout import MissingFieldError
 from markov_rca.sources.mongodb.collection import EventCollection, sample_of
@@ -79,9 +79,6 @@ class MongoSource:
             if events := self._holder(scope):
                 batches = ScopeQueries(events, scope).rows(span, quality, attributes)
                 yield from clean(batches, self.settings.names, quality, lambda: events.sample_rows)
-
-    def count(self, scope: Scope, span: Span, step_seconds: int) -> pl.DataFrame:
-        return count_by_bucket(self.read(scope, span, QualityLog(), attributes=False), step_seconds)
 
     def size(self, scope: Scope, span: Span) -> int:
         with explained_errors(self.settings):
