@@ -45,8 +45,8 @@ class Identities:
         links, shared = self._links
         if KNOWN_USER in coded:
             coded = _signed_in(coded.with_columns(_unless(KNOWN_USER, shared)), links)
-        if len(shared := pl.concat([shared, _crowds(coded)])):
-            coded = self._without(coded, shared)
+        if len(crowds := _crowds(coded, shared)):
+            coded = self._without(coded, crowds)
         if MESSAGE_ID in coded:
             coded = coded.with_columns(_unless(MESSAGE_ID, _placeholders(coded, MESSAGE_ID)))
         if SESSION in coded:
@@ -115,10 +115,11 @@ def _from_nearest(
     return pl.concat([coded.filter(~lacks), filled], how="diagonal")
 
 
-def _crowds(coded: pl.DataFrame) -> pl.Series:
-    """Ids with the events of hundreds, which do what everyone does for as long as everyone does.
+def _crowds(coded: pl.DataFrame, shared: pl.Series) -> pl.Series:
+    """Ids under which many people's sessions run together: they do what everyone does.
 
-    A bot repeats few events, or comes and goes, and so is left for the diagnosis to name.
+    Unless it is known to be `shared`, such an id has the events of hundreds, from start to end. A bot or a
+    server repeats few events, or comes and goes. Those stay in the counts, for the diagnosis to judge.
     """
     step = len(coded) // _ROWS_LOOKED_AT + 1
     rows = coded.select(USER, EVENT, TIMESTAMP).gather_every(step)
@@ -126,18 +127,22 @@ def _crowds(coded: pl.DataFrame) -> pl.Series:
     is_huge = pl.col("len") > max(_FEWEST_CROWD_EVENTS / step, len(rows) / 50)
     busiest = sizes.filter(~is_huge)["len"].quantile(0.9) or len(rows)
     huge = sizes.filter(is_huge, pl.col("len") > _OUTLIER * busiest)[USER]
-    if huge.is_empty():
-        return huge
-    others = rows.filter(~pl.col(USER).is_in(huge.implode()))
+    suspects = sizes.filter(pl.col(USER).is_in(pl.concat([huge, shared]).implode()))[USER]
+    if suspects.is_empty():
+        return suspects
+    others = rows.filter(~pl.col(USER).is_in(suspects.implode()))
+    if others.is_empty():
+        return suspects
     usual = others[EVENT].value_counts(normalize=True, name="usual")
     early, late = (others[TIMESTAMP].quantile(share) for share in (0.02, 0.98))
 
     def is_like_everyone(own: pl.DataFrame) -> bool:
         shares = own[EVENT].value_counts(normalize=True, name="own").join(usual, on=EVENT)
         overlap = shares.select(pl.min_horizontal("own", "usual").sum()).item()
-        return bool(overlap > 0.7 and (own[TIMESTAMP] <= early).any() and (own[TIMESTAMP] >= late).any())
+        is_always_there = (own[TIMESTAMP] <= early).any() and (own[TIMESTAMP] >= late).any()
+        return bool(overlap > 0.7 and (is_always_there or own[USER][0] in shared))
 
-    return huge.filter([is_like_everyone(rows.filter(rows[USER] == id_)) for id_ in huge])
+    return suspects.filter([is_like_everyone(rows.filter(rows[USER] == id_)) for id_ in suspects])
 
 
 def _placeholders(coded: pl.DataFrame, column: str) -> pl.Series:

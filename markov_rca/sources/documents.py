@@ -19,6 +19,7 @@ Document = dict[str, Any]
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 NESTED_EVENTS = "events"
+_WRAPPED_PAIRS = "event_params"  # BigQuery's console saves the list as {"event_params": [...]}
 # How mongoexport writes the types that JSON lacks.
 _WRAPPERS = ("$date", "$oid", "$uuid", "$numberLong", "$numberInt", "$numberDouble", "$numberDecimal")
 
@@ -64,6 +65,8 @@ def as_object(value: Any) -> Document | None:
             value = from_json(value) if value.startswith(("{", "[")) else None
         except ValueError:
             return None
+    if type(value) is dict and list(value) == [_WRAPPED_PAIRS]:
+        value = value[_WRAPPED_PAIRS]
     if isinstance(value, list | np.ndarray):
         pairs = [pair for pair in value if type(pair) is dict and "value" in pair]
         return {pair["key"]: _only(pair["value"]) for pair in pairs if type(pair.get("key")) is str}

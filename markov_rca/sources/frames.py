@@ -66,23 +66,23 @@ class _Columns:
             self._converted = flattened(exploded(frame)).to_dict()
         self.names = list(self._converted) or [str(name) for name in frame.columns]
         self._locks = {name: Lock() for name in self.names}
-        self.packed = packed_fields(self.names, lambda names: {name: self._head(name) for name in names})
+        self.packed = packed_fields(self.names, lambda names: {name: self._sample(name) for name in names})
 
     def __getitem__(self, name: str) -> pl.Series:
         with self._locks[name]:
             if name not in self._converted:
                 column = self._frame.iloc[:, self.names.index(name)]
-                if name in self.packed and not any(type(value) is str for value in self._head(name)):
+                if name in self.packed and not any(type(value) is str for value in self._sample(name)):
                     self._converted[name] = pl.Series(name, column.tolist(), dtype=pl.Object)
                 else:
                     self._converted[name] = _from_pandas(column).alias(name)
         return self._converted[name]
 
-    def _head(self, name: str) -> list[Any]:
+    def _sample(self, name: str) -> list[Any]:
         column = (
             self._converted[name] if name in self._converted else self._frame.iloc[:, self.names.index(name)]
         )
-        return list(column.head(SAMPLE_ROWS).to_list())
+        return [*column.head(SAMPLE_ROWS).to_list(), *column.tail(SAMPLE_ROWS).to_list()]
 
 
 class _FrameTable:

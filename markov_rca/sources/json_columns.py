@@ -25,13 +25,13 @@ _WRAPPED = r'^\{"\$(?:date|oid|uuid|number\w+)": (?:\{"\$numberLong": )?"([^"\\]
 
 
 def packed_fields(
-    columns: Iterable[str], head: Callable[[list[str]], Mapping[str, list[Any]]]
+    columns: Iterable[str], sample: Callable[[list[str]], Mapping[str, list[Any]]]
 ) -> dict[str, list[str]]:
-    """Each packed column's fields. `head` gives the first values of the columns that it is asked for."""
+    """Each packed column's fields. `sample` gives some values of the columns that it is asked for."""
     likely = [column for column in columns if _MAY_BE_PACKED.fullmatch(column)]
     found = {
         column: field_paths({column: inner} for value in values if (inner := as_object(value)))
-        for column, values in (head(likely) if likely else {}).items()
+        for column, values in (sample(likely) if likely else {}).items()
     }
     return {column: paths for column, paths in found.items() if paths}
 
@@ -52,7 +52,7 @@ def _inside(values: pl.Series, keys: list[str]) -> pl.DataFrame:
                 return _from_pairs(values, keys)
         elif values.str.starts_with("[").any():
             return _from_pairs(values.str.json_decode(_PAIRS), keys)
-        else:
+        elif not values.str.contains(rf'^\{{\s*"{re.escape(values.name)}"').any():
             lines = values.fill_null("{}").str.replace_all("\n", " ", literal=True) + "\n"
             if (found := read_objects(lines.to_list(), keys)) is not None and len(found) == len(values):
                 return found

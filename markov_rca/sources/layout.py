@@ -211,8 +211,11 @@ class FieldNames:
         is_parent = any(f".{name}." in f".{field}".lower() for field in self.all)
         return is_parent or any(_key(each) in self._by_key for each in _spellings(name))
 
-    def may_come_later(self, name: str) -> bool:
-        return self.is_sample or name.partition(".")[0] in self.packed
+    def unseen(self, name: str) -> str | None:
+        """What to read the field as, if later rows may have it."""
+        parent, _, key = name.partition(".")
+        inside = (f"{column}.{key}" for column in self.packed if key and _key(column) == _key(parent))
+        return name if self.is_sample else next(inside, None)
 
 
 def find_layout(
@@ -228,6 +231,9 @@ def find_layout(
     for role in scope_roles:
         if not (vendor and role in vendor.attributes):  # an export's own `platform` is an attribute
             usual[role] = _present(names, USUAL_NAMES[role])
+
+    if [_key(field) for field in usual[EVENT]] == ["name"] and names.has("email"):
+        usual[EVENT] = ()  # a table of people, such as Segment's `identifies`
 
     roles = dict(usual)
     for role in (EVENT, USER, TIMESTAMP, *OPTIONAL, CLIENT, PLATFORM, NANOSECONDS):
@@ -272,7 +278,7 @@ def _fields_for(role: str, names: FieldNames, named: str | None, usual: tuple[st
 
 
 def _named(names: FieldNames, name: str, fix: str) -> str:
-    return (names.find(name) or name) if names.may_come_later(name) else names.require([name], fix)
+    return names.find(name) or names.unseen(name) or names.require([name], fix)
 
 
 def _is_marked(names: FieldNames, vendor: Vendor) -> bool:
@@ -295,8 +301,8 @@ def _vendors_fields(names: FieldNames, vendor: Vendor) -> dict[str, tuple[str, .
     ):
         fields: list[str] = []
         for name in getattr(vendor, role):
-            is_unseen = role not in (TIMESTAMP, SEQUENCE, RECEIVED) and names.may_come_later(name)
-            fields += _present(names, _spellings(name)) or ([name] if is_unseen else [])
+            unseen = None if role in (TIMESTAMP, SEQUENCE, RECEIVED) else names.unseen(name)
+            fields += _present(names, _spellings(name)) or filter(None, [unseen])
         found[role] = tuple(dict.fromkeys(fields))
     if not set(found[USER]) & set(names.all):
         found[USER] += found[KNOWN_USER]

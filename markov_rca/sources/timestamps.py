@@ -14,6 +14,7 @@ _TICKS = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _LAST_SECOND = 7_258_118_400  # the year 2200
 _CLOCK = r"(?i)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?:\s*([ap])\.?m\b\.?)?"
 _DAYS_BEFORE_1970 = 25_569
+_TIME_OF_DAY = r"^\s*(1899-12-3[01] )?\d\d?:\d\d"
 _NOON = "12:00:00"
 _USUAL_DELAY_SECONDS = 900
 
@@ -93,12 +94,14 @@ def with_dates(times: pl.Series, dates: pl.Series) -> pl.Series:
         times = (times.dt.total_nanoseconds() % (86_400 * SECOND_NS)).cast(pl.Time)
     if times.dtype == pl.Time:
         times = times.dt.to_string("%H:%M:%S%.f")
-    if times.dtype != pl.String or dates.dtype.is_nested():
+    if times.dtype != pl.String or dates.dtype.is_nested() or not times.str.contains(_TIME_OF_DAY).any():
         return times
     # A workbook's cell has both parts: a date is at midnight, and a time of day is in 1899.
     clocks = times.str.replace(r"^1899-12-3[01] ", "")
     days = dates.cast(pl.String).str.replace(r"[ T]00:00:00.*$", "")
-    return (days + " " + clocks).zip_with(clocks.str.contains(r"^\s*\d\d?:\d\d").fill_null(False), times)
+    serial = _spreadsheet_days(days, ZoneInfo("UTC"))
+    days = serial.dt.to_string("%F").fill_null(days) if serial.count() else days
+    return (days + " " + clocks).zip_with(times.str.contains(_TIME_OF_DAY).fill_null(False), times)
 
 
 def _since_noon(texts: pl.Series) -> pl.Series:

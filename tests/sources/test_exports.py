@@ -11,6 +11,7 @@ import pytest
 from bson import ObjectId, json_util
 
 from markov_rca.analysis.reading import read_window
+from markov_rca.errors import InputError
 from markov_rca.sources.frames import frame_source
 from markov_rca.sources.opening import open_files
 from markov_rca.values import DEFAULT_SCOPE, Span
@@ -231,3 +232,15 @@ def test_a_session_a_row_with_its_events_nested(tmp_path, name):
     else:
         sessions.to_json(tmp_path / name, orient="records", lines=name.endswith("l"))
     assert_is_the_visit(open_files(tmp_path / name, ZONE))
+
+
+def test_ga4s_parameters_as_bigquerys_console_saves_them(tmp_path):
+    pairs = [{"key": "page_location", "value": {"string_value": "https://shop.example/cart"}}]
+    row = ga4(0, "page_view", at("14:00")) | {"event_params": json.dumps({"event_params": pairs}, indent=2)}
+    assert rows(from_csv(tmp_path, pd.json_normalize([row]).to_csv(index=False)), "event") == [("/cart",)]
+
+
+def test_peoples_names_are_no_events(tmp_path):
+    text = "id,anonymous_id,name,email,timestamp,received_at\nm,a,A B,a@b.example,2026-06-30,2026-06-30\n"
+    with pytest.raises(InputError, match="no column or field 'event'"):
+        rows(from_csv(tmp_path, text))

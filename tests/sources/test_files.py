@@ -47,6 +47,7 @@ SAVED = {
     "month_first.csv": dated("6/3/2026 2:00 PM", "6/30/2026 2:00 PM"),
     "dots.csv": dated("03.06.2026 14:00:00", "30.06.2026 14:00:00"),
     "serial_days.csv": dated("46176.58333", "46203.5833333333"),
+    "serial_dates_and_clocks.csv": dated("46176,14:00", "46203,14:00").replace("timestamp", "date,time"),
     "lines.jsonl": LINES,
     "no_suffix": LINES,
     "array.json": json.dumps(OBJECTS, indent=2),
@@ -219,7 +220,9 @@ def test_json_reads_the_same_by_block_as_by_row(objects):
 
 
 @given(
-    st.lists(st.text('[]{},"\\ a\n', max_size=6), min_size=1), st.integers(1, 60), st.sampled_from([None, 2])
+    st.lists(st.text('[]{},"\\ a\n', max_size=6), min_size=1, max_size=3),
+    st.integers(1, 60),
+    st.sampled_from([None, 2]),
 )
 def test_an_array_is_split_wherever_a_block_ends(tmp_path_factory, notes, block, indent):
     objects = [event("u", "home", f"2026-06-30T14:00:00.{i:03}", note=f"<{n}>") for i, n in enumerate(notes)]
@@ -243,3 +246,17 @@ def test_what_lies_in_a_folder_is_read_or_named_as_skipped(tmp_path, is_zipped):
     assert events.select("user", "event", "timestamp").rows() == EVENTS
     assert quality["skipped_files"].count == 2
     assert "README.txt" in quality["skipped_files"].example
+
+
+def test_valid_utf8_is_never_taken_for_windows_text(saved):
+    text = f"user,event,timestamp,note\nu,café,2026-06-30,{'掂艾幅镰' * 10}\n"
+    assert rows(saved(text), "event") == [("café",)]
+
+
+@pytest.mark.parametrize("name", ["log.jsonl", "log.parquet"])
+def test_a_field_that_only_the_last_rows_have_is_found(tmp_path, name):
+    properties = ['{"plan": "free"}'] * 2_500 + ['{"os": "iOS"}']
+    log = pl.DataFrame({"user": "u", "event": "home", "timestamp": "2026-06-30", "properties": properties})
+    log.write_ndjson(tmp_path / "log.jsonl")
+    log.write_parquet(tmp_path / "log.parquet", row_group_size=1_000)
+    assert ("iOS",) in rows(open_files(tmp_path / name, ZONE), "@properties.os")

@@ -8,8 +8,9 @@ import pytest
 
 import markov_rca
 from markov_rca.simulation.shop import shop_events
+from markov_rca.sources.frames import frame_anomalies
 from markov_rca.sources.masking import mask, masked
-from tests.support.events import at
+from tests.support.events import ZONE, at
 
 JWT = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl"
 SECRETS = {
@@ -99,6 +100,11 @@ def test_nothing_personal_reaches_a_report():
     report = markov_rca.analyze(log.drop(columns="browser"), at("14:00"), at("16:00"))
     assert "Invite sent to {email}" in report.to_html()
     assert "secret" not in report.to_html() + report.model_dump_json()
+
+
+def test_an_alerts_name_is_masked_as_its_events_are():
+    alert = {"event": "Invite sent to a@b.example", "start": "2026-06-30T14:00Z", "end": None}
+    assert frame_anomalies([alert], ZONE)[0].event == "Invite sent to {email}"
 
 
 def test_real_names_and_attributes_stay(real_data):

@@ -48,6 +48,11 @@ def test_a_servers_constant_device_id(buyers):
     assert counts(events) == counts(LOG)
 
 
+def test_a_servers_events_that_name_nobody_are_still_counted():
+    events = STEPS.assign(device_id=DEVICE.mask(IS_FROM_SERVER, "backend"), user_id=ACCOUNT.mask(IS_GUEST))
+    assert window(events).events == window(LOG).events
+
+
 def test_a_person_with_many_devices_stays_one():
     per_event = DEVICE.mask(IS_FROM_SERVER, "random" + LOG.index.astype(str))
     assert counts(STEPS.assign(anonymous_id=per_event, user_id=ACCOUNT)) == counts(LOG)

@@ -17,7 +17,8 @@ from markov_rca.sources.files.spreadsheets import DelimitedFile, WorkbookFile
 from markov_rca.sources.layout import FieldNames
 
 # Within the first lines, as a log that was cut into parts may begin with half an object.
-_JSON_START = re.compile(r'\A\s*(\[\s*\]|\{)|\A(.*\n){0,3}\s*(\[\s*)?\{\s*"')
+# In a CSV file's cell, an object's quotes are doubled.
+_JSON_START = re.compile(r'\A\s*(\[\s*\]|\{)|\A(.*\n){0,3}\s*(\[\s*)?\{\s*"[^"]')
 _HEAD_BYTES = 2**20
 _DATA = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx"}
 _PERHAPS_DATA = {".txt", ".tab", ".psv", ".dat", ".log", ".xls", ""}  # not .bak or .tmp, which are copies
@@ -85,9 +86,11 @@ def read_head(path: Path, name: str) -> tuple[str, str]:
         # End on a plain byte, and an even one, so as to cut no character in two.
         while not head[-1:].isascii() and len(head) < 2 * _HEAD_BYTES and (more := file.read(2)):
             head += more
-    match = from_bytes(
+    # Valid UTF-8 is never Windows-1252 by chance, though the library may like it better as that.
+    matches = from_bytes(
         head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
-    ).best()
+    )
+    match = next((m for m in matches if m.encoding == "utf_8" and b"\0" not in head[:4]), matches.best())
     if match is None:
         raise InputError(f"{name} is neither Parquet, xlsx nor text in a known encoding: save it as UTF-8.")
     return str(match), match.encoding

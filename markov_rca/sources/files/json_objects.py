@@ -27,6 +27,7 @@ from markov_rca.sources.layout import FieldNames
 from markov_rca.sources.limits import line_too_long
 
 _BATCH_CHARACTERS = 8 * 2**20
+_TAIL_BYTES = 2**20
 _BETWEEN_ITEMS = re.compile(r"[\s,\[\]]*")
 _ENVELOPES = ("events", "anomalies", "batch", "results", "data", "rows", "records", "items")
 
@@ -42,6 +43,7 @@ class JsonFile:
         )
         self._has_envelopes = False
         sample = list(islice(objects, SAMPLE_ROWS))
+        sample += self._last_objects() if len(sample) == SAMPLE_ROWS and self._is_lines else []
         self._has_dotted_keys = any(map(has_dotted_keys, sample))
         self.names = FieldNames(field_paths(sample), name, is_sample=True)
         self._packed = packed_keys(sample)
@@ -54,6 +56,13 @@ class JsonFile:
         for number, texts in self._blocks():
             cells = read_objects(texts, fields, self._packed) if is_regular else None
             yield to_frame(list(self._documents(number, texts, broken)), fields) if cells is None else cells
+
+    def _last_objects(self) -> Iterator[Document]:
+        """Fields come and go, and the window is most often at the end."""
+        with self._path.open("rb") as file:
+            file.seek(max(self._path.stat().st_size - _TAIL_BYTES, 0))
+            lines = file.read().decode(self._encoding, errors="replace").split("\n")
+        return self._documents(0, lines[-SAMPLE_ROWS:], Unreadable())
 
     def _blocks(self) -> Iterator[tuple[int, list[str]]]:
         """Some megabytes of lines or items at a time, with the number of the first."""

@@ -36,7 +36,7 @@ class ParquetFile:
         self._in_path = {key: value for key, value in _partitions(path).items() if key not in self.schema}
         own = [field for field in single_values if not field.startswith("__index_")]
         self.names = FieldNames([*own, *self._in_path], name).with_unpacked(
-            packed_fields(self.schema, self._head)
+            packed_fields(self.schema, self._sample)
         )
         self.has_sessions = NESTED_EVENTS in self._arrow_schema.names and NESTED_EVENTS not in self.schema
         sizes = [self.metadata.row_group(group).num_rows for group in range(self.metadata.num_row_groups)]
@@ -45,10 +45,12 @@ class ParquetFile:
             self.has_sessions or has_fixed_offsets(self._arrow_schema)
         )
 
-    def _head(self, columns: list[str]) -> dict[str, list[Any]]:
+    def _sample(self, columns: list[str]) -> dict[str, list[Any]]:
         with pq.ParquetFile(self.path, metadata=self.metadata, buffer_size=2**20, pre_buffer=False) as file:
-            first = next(file.iter_batches(SAMPLE_ROWS, columns=columns), None)
-        return {} if first is None else pl.DataFrame(first).to_dict(as_series=False)
+            groups = {0, self.metadata.num_row_groups - 1} if self.metadata.num_rows else ()
+            heads = [next(file.iter_batches(SAMPLE_ROWS, [group], columns), None) for group in groups]
+        found = [pl.DataFrame(head) for head in heads if head is not None]
+        return pl.concat(found).to_dict(as_series=False) if found else {}
 
     def batches(
         self, fields: Sequence[str], broken: Unreadable | None = None, groups: list[int] | None = None
