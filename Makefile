@@ -2,10 +2,14 @@
 PYTHON ?= python3
 UV ?= $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
+# The workers fill the cores, so the maths libraries' own threads would only spin.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadgroup --no-loadscope-reorder
+QUICK ?= $(addprefix tests/,markov analysis diagnosis reporting settings released \
+	detection/test_seasonal.py pipeline/test_life.py notify/test_news.py sources/test_files.py)
 
 export DO_NOT_TRACK := 1
 
-.PHONY: demo dashboard test lint benchmarks install install-all
+.PHONY: demo dashboard test quick lint benchmarks install install-all
 
 demo: install
 	@$(BIN)/markov-rca demo
@@ -16,7 +20,10 @@ dashboard: install
 
 test: install-all
 	$(BIN)/python -m tests.support.programs
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
+
+quick: install-all
+	QUICK_TESTS=1 $(PYTEST) -rfE $(QUICK) $(ARGS)
 
 lint: install-all
 	$(BIN)/ruff check .

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.orchestration import Service, prefect_records, prefect_server
+from tests.support.orchestration import Service, prefect_records
 from tests.support.servers import wait_until
 
 ROOT = Path(__file__).parents[1]
@@ -23,21 +23,23 @@ def call(*words, **options):
 
 
 @pytest.fixture(scope="module")
-def prefect():
-    with prefect_server() as server:
-        yield server
+def environment(tmp_path_factory):
+    """Both origins share it, so that the dependencies are compiled once."""
+    folder = tmp_path_factory.mktemp("environment")
+    call(UV, "venv", "--python", sys.executable, folder)
+    return folder
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_runs_demo_run_and_serve(origin, tmp_path, prefect):
+def test_an_installed_copy_runs_demo_run_and_serve(origin, tmp_path, prefect, environment):
     if origin == "wheel":
         call(UV, "build", "--out-dir", tmp_path / "dist", ROOT)
         (package,) = (tmp_path / "dist").glob("*.whl")
     else:
         package = f"git+{ROOT.as_uri()}"
-    versions, environment = tmp_path / "versions.txt", tmp_path / "environment"
+    versions = tmp_path / "versions.txt"
     call(UV, "export", "--frozen", "--no-dev", "--no-emit-project", "--no-hashes", "-o", versions, cwd=ROOT)
-    call(UV, "venv", "--python", sys.executable, environment)
+    call(UV, "pip", "uninstall", "--python", environment, "markov-rca", cwd=tmp_path)
     call(UV, "pip", "install", "--python", environment, "--constraints", versions, package, cwd=tmp_path)
     command, config = environment / "bin/markov-rca", tmp_path / "markov-rca-demo/config.yaml"
 

@@ -18,7 +18,6 @@ from markov_rca.sources.mongodb.loading import load_events
 from markov_rca.sources.opening import open_anomalies
 from markov_rca.times import parse_zone
 from tests.support.counts import at
-from tests.support.orchestration import prefect_server
 
 RUN_TWICE = """
 import sys
@@ -55,12 +54,13 @@ def test_events_alone_give_a_report_and_a_later_pass_reads_few_of_them(
     assert 0 < examined < len(broken_shop) / 9  # a day's worth
 
 
-def test_the_flow_writes_each_anomaly_to_influxdb_once(events, configure, influxd, broken_shop, tmp_path):
+def test_the_flow_writes_each_anomaly_to_influxdb_once(
+    events, configure, influxd, broken_shop, tmp_path, prefect
+):
     influx = {"type": "influxdb", "url": influxd.url, "database": "detected"}
     settings = configure(events=events, anomalies=influx)
-    with prefect_server() as server:
-        env = {**server.env, "PREFECT_API_URL": f"{server.url}/api"}
-        subprocess.run([sys.executable, "-c", RUN_TWICE, tmp_path / "config.yaml"], env=env, check=True)
+    env = {**prefect.env, "PREFECT_API_URL": f"{prefect.url}/api"}
+    subprocess.run([sys.executable, "-c", RUN_TWICE, tmp_path / "config.yaml"], env=env, check=True)
     with closing(open_anomalies(settings.anomalies, settings.zone)) as source:
         written = source.read(at("2026-06-01"), at("2026-06-01") + timedelta(days=30))
     found = markov_rca.detect(broken_shop)

@@ -6,6 +6,7 @@ import signal
 import uuid
 
 import httpx
+import pandas as pd
 import psutil
 import pytest
 
@@ -29,6 +30,7 @@ anomalies:
   measurement: anomalies
 store: sqlite:///markov-rca.db
 """
+REAL_DAYS = ["2020-11-09", "2020-11-16", "2020-11-22", "2020-11-23"]  # the window and its controls
 
 
 def stored_reports(config):
@@ -40,14 +42,15 @@ def test_a_scheduled_flow_on_the_servers_stores_the_report_that_the_files_give(
     tmp_path, mongod, influxd, prefect, log, request
 ):
     name = f"shop{uuid.uuid4().hex[:8]}"
+    events = tmp_path / "events.parquet"
     if log == "real":
-        events, alert = (
-            request.getfixturevalue("real_data") / "store_events.parquet",
-            "add_to_cart,2020-11-23,2020-11-24",
-        )
+        whole = pd.read_parquet(request.getfixturevalue("real_data") / "store_events.parquet")
+        days = whole["timestamp"].dt.floor("D").isin(pd.to_datetime(REAL_DAYS, utc=True))
+        whole[days].to_parquet(events)
+        alert = "add_to_cart,2020-11-23,2020-11-24"
     else:
-        events, alert = tmp_path / "events.parquet", "checkout,2026-06-30T14:00,2026-06-30T17:00"
         shop_log().to_parquet(events)
+        alert = "checkout,2026-06-30T14:00,2026-06-30T17:00"
     (tmp_path / "alerts.csv").write_text(f"event,start,end,client,platform\n{alert},{name},web\n")
     files, servers = tmp_path / "files.yaml", tmp_path / "servers.yaml"
     files.write_text(

@@ -5,9 +5,7 @@ import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import httpx
-
-from tests.support.servers import Server, free_port
+from tests.support.servers import HTTP, Server, free_port
 
 BIN = Path(sys.executable).parent
 
@@ -38,7 +36,7 @@ def prefect_server():
 def prefect_records(address, kind, auth=None, **filters):
     """All the flow_runs, task_runs, artifacts, logs or deployments of the server at that address."""
     return (
-        httpx.post(f"{address}/api/{kind}/filter", json=filters, auth=auth, timeout=60)
+        HTTP.post(f"{address}/api/{kind}/filter", json=filters, auth=auth, timeout=60)
         .raise_for_status()
         .json()
     )

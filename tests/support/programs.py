@@ -26,6 +26,11 @@ PROGRAMS = {
 }
 
 
+def skip_if_quick():
+    if os.environ.get("QUICK_TESTS"):
+        pytest.skip("`make quick` starts no server and no command")
+
+
 def find(name):
     folders = [TOOLS / name / "bin", TOOLS / name / "usr/bin", os.environ["PATH"]]
     return shutil.which(PROGRAMS[name][0], path=os.pathsep.join(map(str, folders)))
@@ -33,6 +38,7 @@ def find(name):
 
 def program(name):
     """The program's path. Without it a test is skipped, or fails under CI=true."""
+    skip_if_quick()
     if path := find(name):
         return path
     reason = f"{PROGRAMS[name][0]} is not installed, and `make test` could not fetch it ({PROGRAMS[name][1]})"

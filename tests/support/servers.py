@@ -12,9 +12,12 @@ from pathlib import Path
 
 import httpx
 
-from tests.support.programs import program
+from tests.support.programs import program, skip_if_quick
 
 __all__ = ["Influx", "Mongo", "Postgres", "Server", "free_port", "program", "wait_until"]
+
+# One for all polling: making a client loads every trusted certificate, which takes longer than a request.
+HTTP = httpx.Client(headers={"connection": "close"})
 
 
 def free_port():
@@ -26,11 +29,14 @@ def free_port():
 def wait_until(condition, seconds=120, what="the condition"):
     """The condition's first true value."""
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        if time.monotonic() > deadline:
+    while True:
+        began = time.monotonic()
+        if value := condition():
+            return value
+        if began > deadline:
             raise TimeoutError(f"Waited {seconds} s for {what}")
-        time.sleep(0.1)
-    return value
+        # A costly check must leave the cores to what it waits for.
+        time.sleep(min(0.05 + 3 * (time.monotonic() - began), 3))
 
 
 class Server:
@@ -39,6 +45,7 @@ class Server:
     stop_signal = signal.SIGTERM
 
     def __init__(self):
+        skip_if_quick()
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.folder = Path(tempfile.mkdtemp(prefix="markov-rca-"))
@@ -55,7 +62,7 @@ class Server:
 
     def answers(self, path):
         try:
-            return httpx.get(self.url + path, timeout=5).is_success
+            return HTTP.get(self.url + path, timeout=5).is_success
         except httpx.TransportError:
             return False
 
