@@ -36,13 +36,14 @@ pipeline:
   every: 1m                     # how often `serve` starts a pass
   look_back: 24h                # how long late events and late-written alerts are still picked up
   # retention: 180d             # delete older reports and messages; by default they are kept
+  # heartbeat_url_env: HEARTBEAT_URL   # called after each good pass
   # dask_scheduler: tcp://127.0.0.1:8786
 
 # Try them with `markov-rca notify test`.
 notify:
   # - {type: webhook, name: tickets, url: "https://tickets.example.com/hook", secret_env: HOOK_SECRET}
   # - {type: slack, name: on-call, url_env: SLACK_URL}
-  # - {type: pagerduty, name: pager, routing_key_env: PAGERDUTY_KEY, verdicts: [cause_found], min_impact: 50}
+  # - {type: pagerduty, name: pager, routing_key_env: PAGERDUTY_KEY}   # hears what is critical
   # - {type: apprise, name: acme-mail, url_env: ACME_MAIL_URL, clients: [acme]}
 
 listen:                         # needs MARKOV_RCA_LISTEN__TOKEN, of 16 characters or more

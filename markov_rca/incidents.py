@@ -6,10 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 from markov_rca.values import Anomaly, Scope, Span
 
-LONGEST_INCIDENT = timedelta(hours=24)
+LONGEST_INCIDENT = timedelta(hours=24)  # anomalies that begin later than this open another
+ACCEPT_AFTER = timedelta(days=4)  # by default, the longest that a fault is followed
+REOPEN_WITHIN = timedelta(minutes=45)  # a fault that is back sooner was never over
 CLOCK_SKEW = timedelta(minutes=5)  # how far upstream's clock may be ahead of ours
 
 
@@ -19,7 +22,7 @@ class Incident:
     scope: Scope
     anomalies: tuple[Anomaly, ...]  # by start, then event
     span: Span  # the window to analyse; it ends now at the latest
-    is_open: bool
+    is_open: bool  # an anomaly is firing
     absorbed: tuple[str, ...] = ()  # the ids of known incidents that have merged into this one
 
     @property
@@ -54,11 +57,11 @@ def distinct(anomalies: Iterable[Anomaly]) -> dict[str, Anomaly]:
 
 
 def incident_of(
-    incident_id: str, anomalies: Iterable[Anomaly], now: datetime, longest: timedelta = LONGEST_INCIDENT
+    incident_id: str, anomalies: Iterable[Anomaly], now: datetime, accept_after: timedelta = ACCEPT_AFTER
 ) -> Incident:
     members = tuple(sorted(anomalies, key=lambda each: (each.start, each.event)))
     start = members[0].start
-    end = min(max(each.span_as_of(now).end for each in members), start + longest, max(now, start))
+    end = min(max(each.span_as_of(now).end for each in members), start + accept_after, max(now, start))
     is_open = any((ended := each.end_as_of(now)) is None or ended > now for each in members)
     return Incident(incident_id, members[0].scope, members, Span(start, end), is_open)
 
@@ -76,6 +79,7 @@ def group_anomalies(
     now = now or datetime.now(UTC)
     pieces = [_Group.of(each.anomalies, now, [each.id]) for each in known]
     pieces += [_Group.of([each], now, []) for each in distinct(anomalies).values()]
+    _join_repeats(pieces, now)
     groups: dict[Scope, list[_Group]] = defaultdict(list)
     for piece in sorted(pieces, key=lambda each: (each.start, each.start == each.end, each.members[0].event)):
         of_scope = groups[piece.members[0].scope]
@@ -85,7 +89,7 @@ def group_anomalies(
             host.take(piece)
         else:
             of_scope.append(piece)
-    found = [group.incident(now, longest) for of_scope in groups.values() for group in of_scope]
+    found = [group.incident(now) for of_scope in groups.values() for group in of_scope]
     return sorted(found, key=lambda each: (each.span.start, each.scope))
 
 
@@ -113,9 +117,23 @@ class _Group:
         self.members += later.members
         self.known_ids += later.known_ids
 
-    def incident(self, now: datetime, longest: timedelta) -> Incident:
+    def incident(self, now: datetime) -> Incident:
         survivor, *absorbed = self.known_ids or [anomaly_id(self.members[0])]
-        return replace(incident_of(survivor, self.members, now, longest), absorbed=tuple(absorbed))
+        return replace(incident_of(survivor, self.members, now), absorbed=tuple(absorbed))
+
+
+def _join_repeats(pieces: list[_Group], now: datetime) -> None:
+    """Stretch each piece to overlap the next firing of any of its alerts, if that comes soon."""
+    firings = defaultdict(list)
+    for piece in pieces:
+        for each in piece.members:
+            firings[each.scope, each.event, each.previous, each.direction].append(
+                (each.span_as_of(now), piece)
+            )
+    for of_alert in firings.values():
+        for (earlier, piece), (later, _) in pairwise(sorted(of_alert, key=lambda firing: firing[0])):
+            if later.start - earlier.end < REOPEN_WITHIN:
+                piece.end = max(piece.end, later.start + timedelta.resolution)
 
 
 def _in_utc(anomaly: Anomaly) -> Anomaly:

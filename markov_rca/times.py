@@ -51,6 +51,17 @@ def parse_time(value: Any, zone: ZoneInfo, day_first: bool | None = None) -> dat
     return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
 
 
+def parse_deadline(text: str, zone: ZoneInfo, now: datetime) -> datetime:
+    """A time, or a length from now such as 4h."""
+    from pytimeparse2 import parse
+
+    is_length = re.fullmatch(r"\s*(\d{1,4}(\.\d+)?\s*[a-zA-Z]+\s*)+", text)
+    seconds = parse(text) if is_length else None
+    if isinstance(seconds, int | float):
+        return parse_time(now + min(timedelta(seconds=seconds), timedelta(days=3650)), zone)
+    return parse_time(text, zone)
+
+
 def day_order(texts: Iterable[str], day_first: bool | None) -> bool | None:
     """Whether the day comes first: as given, or as the dates show. None if it makes no difference."""
     if day_first is not None:

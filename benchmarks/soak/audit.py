@@ -6,8 +6,9 @@ from itertools import groupby, pairwise
 
 import pandas as pd
 
-from benchmarks.soak.stories import Story
+from benchmarks.soak.stories import Outage, Story
 from markov_rca.reporting.report import Report
+from markov_rca.values import Scope
 from tests.support.receiver import Call
 
 # o: opened, a: opened and already over, u: updated, r: resolved.
@@ -15,33 +16,63 @@ _A_WHOLE_LIFE = re.compile("(ou*r|a)u*")
 
 
 def audit(
-    stories: list[Story], events: pd.DataFrame, reports: list[Report], written: set[str], calls: list[Call]
+    stories: list[Story],
+    outages: list[Outage],
+    logs: dict[Scope, pd.DataFrame],
+    reports: list[Report],
+    written: set[str],
+    calls: list[Call],
 ) -> dict[str, int]:
     """Counts of faults. `written` has the id of every message that was seen in the outbox."""
     surviving = [report for report in reports if not report.incident.merged_into]
     stored = Counter(
-        frozenset((each.incident.client, anomaly.event, anomaly.start) for anomaly in each.incident.anomalies)
+        (
+            each.incident.scope,
+            frozenset((anomaly.event, anomaly.start) for anomaly in each.incident.anomalies),
+        )
         for each in surviving
         if each.incident.status == "resolved"
     )
     expected = {
-        frozenset((each.scope.client, each.event, each.start) for write in story for each in write)
-        for story in stories
-    }
+        (story[0][0].scope, frozenset((each.event, each.start) for write in story for each in write))
+        for story in [*stories, *([[alert]] for outage in outages for alert in outage.alerts)]
+    } | {(outage.scopes[3], frozenset()) for outage in outages}
     threads: dict[str, list[Call]] = defaultdict(list)
     for call in calls:
         threads[call.json["data"]["incident"]["id"]].append(call)
     # Repeats under one id are allowed, as delivery is at least once.
     told = {key: [next(tries) for _, tries in groupby(each, lambda c: c.id)] for key, each in threads.items()}
     lives = {key: "".join(map(_letter, messages)) for key, messages in told.items()}
+    broken = {scope for outage in outages for scope in outage.scopes}
+
+    def is_told_as_one(outage: Outage) -> bool:
+        keys = [
+            key
+            for key, messages in told.items()
+            if any(_scopes(each) & {*outage.scopes} for each in messages)
+        ]
+        heard = {*outage.scopes} - {outage.scopes[2]}
+        return (
+            len(keys) == 1
+            and _scopes(told[keys[0]][-1]) == heard
+            and bool(_A_WHOLE_LIFE.fullmatch(lives[keys[0]]))
+        )
+
+    muted = {outage.scopes[2] for outage in outages}
     return {
         "incidents lost": len(expected - stored.keys()),
         "reports stored twice": len(surviving) - len(expected & stored.keys()),
-        "reports made from a partial read": sum(_misses_events(report, events) for report in surviving),
+        "reports made from a partial read": sum(
+            _misses_events(report, logs[report.incident.scope]) for report in surviving
+        ),
         "messages lost": len(written - {call.id for call in calls if call.answer == 200}),
         "incidents not told from start to end": sum(
-            not _A_WHOLE_LIFE.fullmatch(lives.get(report.incident.id, "")) for report in reports
+            not _A_WHOLE_LIFE.fullmatch(lives.get(report.incident.id, ""))
+            for report in reports
+            if report.incident.scope not in broken
         ),
+        "shared faults not told once, from start to end": sum(not is_told_as_one(each) for each in outages),
+        "messages about a muted client": sum(bool(_scopes(call) & muted) for call in calls),
         "messages under two ids": sum(
             _news(earlier) == _news(later)
             for messages in told.values()
@@ -61,7 +92,13 @@ def _letter(call: Call) -> str:
 def _news(call: Call) -> tuple[object, ...]:
     report = call.json["data"]
     causes = [(each["event"], each["kind"], each["segment"], each["is_solid"]) for each in report["causes"]]
-    return report["incident"]["status"], report["verdict"], causes
+    state = [report["incident"][name] for name in ("status", "recovery")]
+    return state, report["verdict"], report["severity"], causes, _scopes(call)
+
+
+def _scopes(call: Call) -> set[Scope]:
+    places = call.json.get("covers") or [call.json["data"]["incident"]]
+    return {Scope(each["client"], each["platform"]) for each in places}
 
 
 def _misses_events(report: Report, events: pd.DataFrame) -> bool:

@@ -12,7 +12,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from benchmarks.soak.relay import Relay
-from benchmarks.soak.stories import REACH
+from benchmarks.soak.stories import Outage
 from markov_rca.settings.loading import load_settings
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
@@ -31,6 +31,8 @@ class Stage:
 
     def __init__(self, stack: ExitStack, store_url: str | None) -> None:
         self._stack = stack
+        self.logs: dict[Scope, pd.DataFrame] = {}  # as they are in the end
+        self._late: dict[Scope, pd.DataFrame] = {}
         folder = Path(stack.enter_context(TemporaryDirectory()))
         self.log, self._config = folder / "passes.log", folder / "config.yaml"
         self.receiver = stack.enter_context(Receiver())
@@ -48,15 +50,28 @@ class Stage:
         self.settings = load_settings(self._config)
         self.store = stack.enter_context(open_store(self.settings.store))
 
-    def load_events(self, scopes: list[Scope], now: datetime) -> pd.DataFrame:
-        """Every scope has the same shop. It breaks partway, so that diagnoses change."""
-        healthy = shop_events(now - timedelta(days=8), now + timedelta(hours=6), sessions_per_day=1000)
-        is_unread = healthy["timestamp"].between(now - timedelta(days=6), now - timedelta(days=2))
-        healthy = healthy.loc[~is_unread, ["user", "event", "timestamp"]]
-        events = inject(healthy, Fault("blocked", "add_to_cart", now - REACH / 2))
-        for scope in scopes:
-            load_events(frame_source(events, self.settings.zone, **scope._asdict()), self.settings.events)
-        return events
+    def load_shop(self, scope: Scope, now: datetime, outage: Outage | None = None) -> None:
+        events = shop_events(
+            now - timedelta(days=8), now + timedelta(hours=6), 3000 if outage else 1000, len(self.logs)
+        )
+        is_unread = events["timestamp"].between(now - timedelta(days=6), now - timedelta(days=2))
+        events = self.logs[scope] = events.loc[~is_unread, ["user", "event", "timestamp"]]
+        if outage:
+            numbered = events.assign(number=range(len(events)))
+            early, whole = (
+                inject(numbered, Fault("blocked", outage.event, outage.start, end))
+                for end in (None, outage.end)
+            )
+            self.logs[scope] = whole
+            self._late[scope] = whole[~whole["number"].isin(early["number"])].drop(columns="number")
+            events = early.drop(columns="number")
+        self._load(scope, events)
+
+    def load_late_events(self, scope: Scope) -> None:
+        self._load(scope, self._late.pop(scope))
+
+    def _load(self, scope: Scope, events: pd.DataFrame) -> None:
+        load_events(frame_source(events, self.settings.zone, **scope._asdict()), self.settings.events)
 
     def start_pass(self) -> subprocess.Popen[bytes]:
         with self.log.open("ab") as log:

@@ -1,8 +1,8 @@
-"""What monitoring writes during the soak: incidents that open, grow, merge and end."""
+"""What monitoring writes during the soak: false alarms that open, grow, merge and end, and shared faults."""
 
 import random
 from collections import deque
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from markov_rca.values import Anomaly, Scope
@@ -10,9 +10,38 @@ from markov_rca.values import Anomaly, Scope
 _APART = timedelta(hours=2)
 _PER_SCOPE = 9
 _AT_A_TIME = 3
-REACH = _APART * (_PER_SCOPE + 1)  # within a day, so that every incident is news
+_REACH = _APART * (_PER_SCOPE + 1)  # within a day, so that every incident is news
 
 Story = list[list[Anomaly]]  # the writes, in order, that end as one resolved incident
+
+
+_BROKEN_STEPS = ("checkout", "add_to_cart", "payment", "search")
+
+
+@dataclass(frozen=True)
+class Outage:
+    """One step is blocked in four scopes: two with alerts, one that is also muted, and one with no alert."""
+
+    event: str
+    start: datetime
+    end: datetime  # the events after this come late, so that it seems to go on until they do
+
+    @property
+    def scopes(self) -> list[Scope]:
+        return [Scope(f"{self.event}-{role}", "web") for role in ("first", "second", "muted", "silent")]
+
+    @property
+    def alerts(self) -> list[Anomaly]:
+        return [Anomaly(scope, self.event, self.start, self.end) for scope in self.scopes[:3]]
+
+    @property
+    def firing(self) -> list[Anomaly]:
+        return list(map(_firing, self.alerts))
+
+
+def outages(now: datetime, rounds: int) -> list[Outage]:
+    start, end = now - timedelta(hours=12), now - timedelta(hours=6)
+    return [Outage(event, start, end) for event in _BROKEN_STEPS[: 1 + rounds // 60]]
 
 
 class Monitoring:
@@ -21,7 +50,7 @@ class Monitoring:
         self.begun: list[Story] = []
         self._chance = chance
         self._starts = {
-            scope: deque(now - REACH + slot * _APART for slot in range(_PER_SCOPE)) for scope in self.scopes
+            scope: deque(now - _REACH + slot * _APART for slot in range(_PER_SCOPE)) for scope in self.scopes
         }
         self._under_way: dict[Scope, deque[list[Anomaly]]] = {}
 

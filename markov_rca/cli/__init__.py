@@ -5,7 +5,20 @@ from typing import Annotated, Any
 
 import typer
 
-from markov_rca.cli.commands import analyze, chain, check, demo, detect, load, notify, reports, run, servers
+from markov_rca.cli.commands import (
+    analyze,
+    chain,
+    changes,
+    check,
+    demo,
+    detect,
+    load,
+    mutes,
+    notify,
+    reports,
+    run,
+    servers,
+)
 from markov_rca.errors import MarkovRcaError
 
 _COMMANDS_UNDER: dict[str, list[Any]] = {
@@ -14,6 +27,7 @@ _COMMANDS_UNDER: dict[str, list[Any]] = {
     "Set up": [check.check, load.load, reports.schema],
     "Run": [run.run, run.backfill, servers.serve, servers.listen, run.retrain],
     "See the results": [servers.dashboard, reports.group, notify.group],
+    "On call": [mutes.group, changes.group],
 }
 
 

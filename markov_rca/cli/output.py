@@ -15,7 +15,7 @@ from rich.text import Text
 
 from markov_rca.cli.options import Format
 from markov_rca.errors import InputError
-from markov_rca.reporting.figures import duration
+from markov_rca.reporting.figures import duration, money
 from markov_rca.reporting.formats import render, render_file
 from markov_rca.reporting.report import Report
 from markov_rca.reporting.terminal import print_reports
@@ -61,7 +61,7 @@ def print_listing(rows: Sequence[Mapping[str, Any]], zone: ZoneInfo, has_more: b
         console.width = _PIPED_WIDTH
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
     table.add_column("Incident", no_wrap=True, min_width=16)
-    for title in (f"Start ({zone.key})", "Length", "Scope", "Status", "Summary"):
+    for title in (f"Start ({zone.key})", "Length", "Scope", "Severity", "Status", "Lost", "Summary"):
         table.add_column(title, overflow="fold")
     for row in rows:
         cells = (
@@ -69,13 +69,17 @@ def print_listing(rows: Sequence[Mapping[str, Any]], zone: ZoneInfo, has_more: b
             _local(row["start"], zone),
             duration(row["end"] - row["start"]),
             f"{row['client']}/{row['platform']}",
-            "merged" if row["merged_into"] else row["status"],
-            f"Merged into {row['merged_into']}." if row["merged_into"] else row["summary"],
+            row["severity"],
+            "merged" if row["merged_into"] else row["status"] + ", muted" * bool(row.get("mute_id")),
+            money(row["value_lost"], row["currency"]) if row["value_lost"] else "",
+            f"Merged into {row['merged_into']}."
+            if row["merged_into"]
+            else row["summary"] + f" Part of {row.get('shared_id')}." * bool(row.get("shared_id")),
         )
         table.add_row(*(Text(visible(cell)) for cell in cells))
     console.print(table)
     if has_more:
-        console.print("There are older ones: raise --limit.")
+        console.print("There are more: raise --limit.")
 
 
 def _local(moment: datetime, zone: ZoneInfo) -> str:

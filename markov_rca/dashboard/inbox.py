@@ -50,6 +50,7 @@ class Entry:
     cost: str
     cost_event: str
     mark: str
+    labels: list[str]
 
     @classmethod
     def of(cls, row: sa.Row[Any], zone: ZoneInfo) -> Self:
@@ -59,6 +60,7 @@ class Entry:
         if row.cause_segment not in (None, EVERYONE):
             title += f", for {row.cause_segment}"
         length = figures.duration(row.end - row.start) + " so far" * (row.status == "open")
+        events = figures.signed(row.impact_change) if row.impact_event else ""
         return cls(
             id=row.incident_id,
             scope=Scope(row.client, row.platform),
@@ -67,9 +69,16 @@ class Entry:
             summary=row.summary,
             began=figures.moment(row.start, zone),
             extent=f"{length} · {figures.counted(row.anomaly_count, 'alert')}",
-            cost=figures.signed(row.impact_change) if row.impact_event else figures.NOTHING,
-            cost_event=row.impact_event or "",
+            cost=figures.money(-row.value_lost, row.currency)
+            if row.value_lost
+            else events or figures.NOTHING,
+            cost_event=f"{events} " * bool(row.value_lost) + (row.impact_event or ""),
             mark=MARKS[row.is_right],
+            labels=[
+                row.severity.capitalize(),
+                *["Shared"] * bool(row.shared_id),
+                *["Muted"] * bool(row.mute_id),
+            ],
         )
 
 

@@ -61,12 +61,16 @@ class Received:
     warnings: list[str] = field(default_factory=list)  # these never refuse a request
 
 
-def read_alerts(body: bytes, settings: Settings, now: datetime) -> Received:
-    """One bad alert does not cost the others of its group: senders do not retry what was refused."""
+def read_json(body: bytes) -> Any:
     try:
-        content = json.loads(body)
+        return json.loads(body)
     except (ValueError, RecursionError) as error:
         raise InputError(f"The body is not JSON: {error}.") from None
+
+
+def read_alerts(body: bytes, settings: Settings, now: datetime) -> Received:
+    """One bad alert does not cost the others of its group: senders do not retry what was refused."""
+    content = read_json(body)
     is_group = isinstance(content, dict) and "alerts" in content
     alerts = content["alerts"] if is_group else content
     received = Received()

@@ -1,4 +1,4 @@
-"""The two endpoints."""
+"""The endpoints."""
 
 import asyncio
 import logging
@@ -14,10 +14,12 @@ from starlette.requests import ClientDisconnect
 from markov_rca.errors import InputError, MarkovRcaError
 from markov_rca.incidents import anomaly_id
 from markov_rca.listen import access
-from markov_rca.listen.alerts import read_alerts
+from markov_rca.listen.alerts import read_alerts, read_json
+from markov_rca.pipeline.changes import change_from
 from markov_rca.pipeline.intake import SENDER_WAIT_SECONDS, record_alerts
 from markov_rca.reporting.text import visible
 from markov_rca.settings.root import Settings
+from markov_rca.store.change_events import add_changes
 from markov_rca.store.database import Store
 from markov_rca.values import Scope
 
@@ -41,6 +43,13 @@ def build_app(store: Store, settings: Settings, on_news: Callable[[set[Scope]], 
 
     @app.api_route("/alerts", methods=["POST", "PUT"], status_code=202)
     async def alerts(request: Request) -> dict[str, Any]:
+        return await answer(request, take)
+
+    @app.post("/changes", status_code=202)
+    async def changes(request: Request) -> dict[str, Any]:
+        return await answer(request, take_changes)
+
+    async def answer(request: Request, take: Callable[[bytes], dict[str, Any]]) -> dict[str, Any]:
         try:
             return await run_in_threadpool(take, await _authorised_body(request, settings))
         except HTTPException as refusal:
@@ -50,7 +59,7 @@ def build_app(store: Store, settings: Settings, on_news: Callable[[set[Scope]], 
 
     @app.api_route("/{_path:path}", methods=["GET", "POST", "PUT"])
     def elsewhere() -> None:
-        raise HTTPException(404, "POST alerts to /alerts.")
+        raise HTTPException(404, "POST alerts to /alerts, and deploys to /changes.")
 
     def take(body: bytes) -> dict[str, Any]:
         now = datetime.now(UTC)
@@ -66,10 +75,7 @@ def build_app(store: Store, settings: Settings, on_news: Callable[[set[Scope]], 
         try:
             on_news(record_alerts(store, settings, received.anomalies, now))
         except MarkovRcaError as error:
-            log.error("%s", error)
-            raise HTTPException(
-                503, "The store is locked or cannot be reached: try again.", {"retry-after": "5"}
-            ) from None
+            raise _unavailable(error) from None
         stored = {
             anomaly_id(each): {
                 **each.scope._asdict(),
@@ -81,7 +87,28 @@ def build_app(store: Store, settings: Settings, on_news: Callable[[set[Scope]], 
         }
         return {"anomalies": list(stored.values()), "problems": problems}
 
+    def take_changes(body: bytes) -> dict[str, Any]:
+        try:
+            content, now = read_json(body), datetime.now(UTC)
+            given = [
+                change_from(each, settings.zone, now)
+                for each in (content if isinstance(content, list) else [content])
+            ]
+        except InputError as error:
+            raise HTTPException(400, str(error)) from None
+        try:
+            with store.transaction(SENDER_WAIT_SECONDS) as connection:
+                add_changes(connection, given)
+        except MarkovRcaError as error:
+            raise _unavailable(error) from None
+        return {"changes": given}
+
     return app
+
+
+def _unavailable(error: MarkovRcaError) -> HTTPException:
+    log.error("%s", error)
+    return HTTPException(503, "The store is locked or cannot be reached: try again.", {"retry-after": "5"})
 
 
 async def _authorised_body(request: Request, settings: Settings) -> bytes:

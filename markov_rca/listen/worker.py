@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import closing
 
 from markov_rca.pipeline.outcome import explained
+from markov_rca.pipeline.run import beat, take_in_changes
+from markov_rca.pipeline.schedule import RunOptions
 from markov_rca.pipeline.work import work_on_incidents
 from markov_rca.reporting.report import Report
 from markov_rca.reporting.text import visible
@@ -20,8 +22,8 @@ log = logging.getLogger(__name__)
 class Worker:
     """Its threads end with the process. The work is in the store, so the next start picks it up."""
 
-    def __init__(self, store: Store, settings: Settings, on_report: Callable[[], None]) -> None:
-        self._store, self._settings, self._on_report = store, settings, on_report
+    def __init__(self, store: Store, settings: Settings, on_messages: Callable[[], None]) -> None:
+        self._store, self._settings, self._on_messages = store, settings, on_messages
         self._asked: set[Scope] = set()
         self._busy: set[Scope] = set()
         self._changed = threading.Condition()
@@ -56,19 +58,22 @@ class Worker:
 
     def _work(self, scopes: set[Scope] | None) -> None:
         try:
+            unread = take_in_changes(self._store, self._settings, RunOptions()) if scopes is None else []
             # Opened anew each time, or events in files would stay as they first were.
             with closing(open_events(self._settings.events, self._settings.zone)) as events:
                 outcome = work_on_incidents(
-                    self._store, self._settings, events, scopes, on_report=self._stored
+                    self._store, self._settings, events, scopes, on_report=_log, on_messages=self._on_messages
                 )
-            problems = outcome.failure_lines
+            outcome.failures += unread
+            if scopes is None:
+                beat(self._settings, outcome)
+            problems = outcome.failure_lines + outcome.delivery_problems
         except Exception as error:  # nothing may end the thread
             problems = [str(explained(error))]
         for problem in problems:
             log.error("%s", visible(problem))
 
-    def _stored(self, report: Report) -> None:
-        self._on_report()
-        incident = report.incident
-        scope = Scope(incident.client, incident.platform)
-        log.info("%s", visible(f"{scope} {incident.id} ({incident.status}): {report.summary}"))
+
+def _log(report: Report) -> None:
+    incident = report.incident
+    log.info("%s", visible(f"{incident.scope} {incident.id} ({incident.status}): {report.summary}"))

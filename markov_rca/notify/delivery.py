@@ -12,12 +12,14 @@ from markov_rca.errors import InputError
 from markov_rca.notify.destinations import send
 from markov_rca.notify.destinations.errors import SendError
 from markov_rca.notify.dispatcher import PATIENCE, Delivery, Dispatcher
-from markov_rca.notify.message import OPENED, Message, notice
+from markov_rca.notify.message import OPENED, Message
+from markov_rca.reporting.data import Period, ReportedIncident
+from markov_rca.reporting.report import Report
 from markov_rca.settings.notify import Route
 from markov_rca.settings.root import Settings
 from markov_rca.store import destinations, outbox
 from markov_rca.store.database import Store
-from markov_rca.values import Scope, Span
+from markov_rca.values import Scope
 
 _WHY_NOT_RESENT = {
     outbox.SENT: "was delivered already",
@@ -61,10 +63,16 @@ def send_test(settings: Settings, route: Route) -> str | None:
     """Returns why it failed, if it did. The incident is already over, so it leaves nothing open."""
     now, test_id = datetime.now(UTC), uuid.uuid4().hex
     scope = Scope(*(names[0] if names else "default" for names in (route.clients, route.platforms)))
-    cause = Cause(
-        event=None, kind="other", summary="This is a test of markov-rca. Nothing is wrong.", score=0
+    summary = "This is a test of markov-rca. Nothing is wrong."
+    report = Report(
+        incident=ReportedIncident(id=f"test-{test_id[:12]}", **scope._asdict(), start=now, end=now),
+        verdict="cause_found",
+        summary=summary,
+        timezone=settings.timezone,
+        causes=[Cause(event=None, kind="other", summary=summary, score=0)],
+        window=Period(start=now, end=now, events=0, sessions=0),
+        baseline=None,
     )
-    report = notice(f"test-{test_id[:12]}", scope, Span(now, now), False, cause, settings.timezone)
     message = Message(type=OPENED, timestamp=now, data=report, test=True)
     try:
         send(route, f"msg_{test_id}", message.to_json(), settings.dashboard.url)

@@ -12,7 +12,6 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from markov_rca.errors import MarkovRcaError
-from markov_rca.notify import gaps
 from markov_rca.notify.destinations import send
 from markov_rca.notify.destinations.errors import Refused, SendError, Unreachable
 from markov_rca.settings.notify import Route
@@ -75,8 +74,6 @@ class Dispatcher:
         if not self._routes:
             return self.delivery
         self._register()
-        with self._store.transaction() as connection:
-            gaps.gather(connection, self._settings.timezone)
         began = datetime.now(UTC)
         # A lease may be a killed process's, so it is waited out too.
         due_by, free_by = began + patience, began + max(patience, self._settings.pipeline.lease)
@@ -88,6 +85,7 @@ class Dispatcher:
     def _register(self) -> None:
         with self._store.transaction() as connection:
             destinations.register(connection, self._settings.notify)
+            destinations.correct_for_clock(connection, self._settings.pipeline.lease)
             waiting = {row.destination for row in outbox.list_messages(connection, [outbox.PENDING])}
             for key in waiting - self._routes.keys():
                 self._failed.add(key)
@@ -96,11 +94,6 @@ class Dispatcher:
     def _work_in_background(self) -> None:
         while not self._leaving.is_set():
             try:
-                with self._store.reading() as connection:
-                    is_time = gaps.is_time_to_gather(connection, datetime.now(UTC))
-                if is_time:
-                    with self._store.transaction() as connection:
-                        gaps.gather(connection, self._settings.timezone)
                 self._dispatch(datetime.now(UTC), datetime.now(UTC))
             except Exception as error:  # nothing may end the thread
                 reason = error if isinstance(error, MarkovRcaError) else type(error).__name__

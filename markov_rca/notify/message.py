@@ -7,11 +7,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from markov_rca.diagnosis.findings import Cause
 from markov_rca.records import Record
-from markov_rca.reporting.data import Period, ReportedIncident
 from markov_rca.reporting.report import Report
-from markov_rca.values import Scope, Span
 
 MessageType = Literal["incident.opened", "incident.updated", "incident.resolved"]
 OPENED: MessageType = "incident.opened"
@@ -35,7 +32,8 @@ class Message(Record):
     data: Report
     url: str | None = Field(None, description="The report in the dashboard.")
     omitted_transitions: int = Field(0, description="How many of the lowest ranked did not fit.")
-    covers: list[CoveredIncident] = Field([], description="The incidents that one data gap stands for.")
+    covers: list[CoveredIncident] = Field([], description="The incidents that this one message stands for.")
+    was_muted: bool = Field(False, description="It is sent because a mute has ended.")
     test: bool = Field(False, description="Sent by `markov-rca notify test`.")
 
     @property
@@ -44,7 +42,11 @@ class Message(Record):
 
     @property
     def clients(self) -> set[str]:
-        return {each.client for each in self.covers} or {self.data.incident.client}
+        """All that it speaks of."""
+        shared = self.data.shared
+        others = [*shared.not_hit, *shared.undecided, *shared.muted] if shared else []
+        hit = {each.client for each in self.covers} or {self.data.incident.client}
+        return hit | {scope.rpartition("/")[0] for scope in others}
 
     def to_json(self) -> str:
         fields = type(self).model_fields
@@ -53,36 +55,24 @@ class Message(Record):
         )
 
 
-def fitted_message(type: MessageType, report: Report, now: datetime, most_bytes: int) -> Message:
+def fitted_message(
+    type: MessageType, report: Report, now: datetime, most_bytes: int, was_muted: bool
+) -> Message:
     """The message, with as many of the best-ranked transitions as fit."""
+    covers = [CoveredIncident(**dict(each)) for each in report.shared.hit] if report.shared else []
 
     def keeping(count: int) -> Message:
         data = report.model_copy(update={"transitions": report.transitions[:count]})
         return Message(
-            type=type, timestamp=now, data=data, omitted_transitions=len(report.transitions) - count
+            type=type,
+            timestamp=now,
+            data=data,
+            covers=covers,
+            was_muted=was_muted,
+            omitted_transitions=len(report.transitions) - count,
         )
 
     room = most_bytes - _ENVELOPE_BYTES - len(keeping(0).to_json().encode())
     candidates = report.transitions[: max(room, 0) // 100]  # none is shorter than 100 bytes
     sizes = accumulate(len(each.model_dump_json().encode()) + 1 for each in candidates)
     return keeping(bisect_right(list(sizes), room))
-
-
-def notice(incident_id: str, scope: Scope, span: Span, is_open: bool, cause: Cause, zone: str) -> Report:
-    """A report that no analysis made, so that receivers have a single shape to read."""
-    return Report(
-        incident=ReportedIncident(
-            id=incident_id,
-            client=scope.client,
-            platform=scope.platform,
-            start=span.start,
-            end=span.end,
-            status="open" if is_open else "resolved",
-        ),
-        verdict="cause_found",
-        summary=cause.summary,
-        timezone=zone,
-        causes=[cause],
-        window=Period(start=span.start, end=span.end, events=0, sessions=0),
-        baseline=None,
-    )

@@ -5,81 +5,95 @@ import json
 from datetime import datetime, timedelta
 from typing import Literal
 
-from markov_rca.diagnosis.findings import Cause
 from markov_rca.notify.message import OPENED, RESOLVED, UPDATED, MessageType
-from markov_rca.reporting.headline import main_impact
 from markov_rca.reporting.report import Report
 from markov_rca.settings.notify import Route
 from markov_rca.store.outbox import LastMessage
+from markov_rca.values import SEVERITIES
 
-# quiet: a backfill, which only closes what people heard open. history: one that was asked to notify.
-Mode = Literal["live", "quiet", "history"]
+# How a report is to be announced, from the least to the most eager.
+#   quiet: only to close what people heard open, as in a backfill.
+#   known: to those who have heard of it, since it was over already when the others passed it by.
+#   live: unless it has been over for a day.
+#   missed: in one message with the others that came and went while no pass ran.
+#   history: however old it is.
+Mode = Literal["quiet", "known", "live", "missed", "history"]
 HISTORY_AFTER = timedelta(days=1)
 # A diagnosis that keeps changing its mind must not page on every pass.
 _MESSAGES_UNSPACED = 4
 _SPACING = timedelta(minutes=15)
-
-
-def named_causes(report: Report) -> list[Cause]:
-    """The causes that the report stands by, without the candidates and the old changes."""
-    if report.verdict != "cause_found":
-        return []
-    return report.causes[:1] + [each for each in report.causes[1:] if each.is_solid and not each.preexisting]
+_GROWTH_WORTH_TELLING = 4  # times as many incidents as were last told
 
 
 def gist_of(report: Report) -> str:
-    """Changes only when the diagnosis does materially. Figures always drift, so none is in it."""
+    """How many incidents, a digest of the diagnosis, and whether the fault outlives its alerts.
+
+    Figures always drift, so none is in it. A shared incident's kind and segment go by vote, so nor are they.
+    """
     causes = sorted(
-        json.dumps([each.event, each.kind, each.segment], sort_keys=True) for each in named_causes(report)
+        json.dumps(each.event if report.shared else [each.event, each.kind, each.segment], sort_keys=True)
+        for each in report.named_causes
     )
-    return hashlib.sha256(json.dumps([report.verdict, causes]).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(json.dumps([report.verdict, report.severity, causes]).encode()).hexdigest()[:16]
+    count = len(report.shared.hit) if report.shared else 1
+    return f"{count}:{digest}:{'ongoing' * (report.incident.recovery == 'ongoing')}"
 
 
-def is_data_gap(report: Report) -> bool:
-    if report.cause:
-        return report.cause.kind == "data_gap"
-    return report.window.events == 0 or any(each.kind == "data_gap" for each in report.causes[:1])
+def _has_changed(told: str, report: Report) -> bool:
+    if ":" not in told:  # it was told by release 0.1.0, whose gists cannot be compared with these
+        return report.incident.status == "open"
+    (count, digest, ongoing), now = told.split(":"), gist_of(report).split(":")
+    has_grown = int(now[0]) >= _GROWTH_WORTH_TELLING * int(count) or int(now[0]) > int(count) == 1
+    return has_grown or now[1] != digest or now[2] > ongoing
 
 
-def size_of_impact(report: Report) -> float:
-    """The cost that the report quotes, in events gained or lost. Lost tracking costs nothing."""
-    impact = main_impact(report)
-    return abs(impact.change) if impact and impact.is_real else 0
+def admits(destination: Route, client: str, platform: str) -> bool:
+    return destination.admits(client) and (not destination.platforms or platform in destination.platforms)
 
 
 def wants(destination: Route, report: Report) -> bool:
+    """A shared report is made of the scopes that the destination admits, so only its totals are judged."""
+    kinds = {each.kind for each in report.named_causes}
+    verdicts = {report.verdict, "cause_found" if kinds else report.verdict}
+    has_no_price = report.severity == "critical" and bool(kinds & {"data_gap", "slow"})
     return (
-        destination.admits(report.incident.client)
-        and (not destination.platforms or report.incident.platform in destination.platforms)
-        and (not destination.verdicts or report.verdict in destination.verdicts)
-        and size_of_impact(report) >= destination.min_impact
+        (bool(report.shared) or admits(destination, *report.incident.scope))
+        and SEVERITIES.index(report.severity) >= SEVERITIES.index(destination.min_severity)
+        and (not destination.verdicts or not verdicts.isdisjoint(destination.verdicts))
+        and (has_no_price or _costs_enough(destination, report))
+    )
+
+
+def _costs_enough(destination: Route, report: Report) -> bool:
+    """A loss whose value is not known, or is in a currency that has no limit, is not held back."""
+    cost, least = report.cost, destination.min_value
+    if cost.most_events < destination.min_impact:
+        return False
+    if not least or not cost.money:
+        return not least or cost.most_events > 0
+    return any(
+        each.amount >= (least.get(each.unit, 0) if isinstance(least, dict) else least) for each in cost.money
     )
 
 
 def news_for(
-    destination: Route,
-    heard: LastMessage | None,
-    previous: Report | None,
-    report: Report,
-    now: datetime,
-    mode: Mode,
+    destination: Route, heard: LastMessage | None, report: Report, now: datetime, mode: Mode, was_muted: bool
 ) -> MessageType | None:
+    """`was_muted`: a mute has silenced it at some time since `heard`."""
     incident = report.incident
     is_open = incident.status == "open"
-    if not destination.admits(incident.client):
-        return None
-    # Whoever was told of an open incident is told of its end, whatever the filters say by then.
+    # Whoever was told of an open incident is told of its end, whatever the filters and mutes say by then.
     if heard and heard.is_open and not is_open:
         return RESOLVED
 
     is_history = not is_open and now - incident.end >= HISTORY_AFTER
-    if mode == "quiet" or incident.merged_into or (is_history and mode != "history"):
+    if mode == "quiet" or incident.merged_into or incident.mute or (is_history and mode in ("known", "live")):
         return None
     if heard and heard.is_open == is_open:
-        is_too_soon = is_open and heard.messages >= _MESSAGES_UNSPACED and now - heard.at < _SPACING
-        return None if is_too_soon or heard.gist == gist_of(report) else UPDATED
-    if not wants(destination, report):
-        return None
-    # It had ended before this destination was added, or a backfill stored it.
-    was_passed_over = previous and previous.incident.status != "open" and wants(destination, previous)
-    return None if was_passed_over and not is_open and mode == "live" else OPENED
+        is_too_soon = is_open and heard.messages >= _MESSAGES_UNSPACED and abs(now - heard.at) < _SPACING
+        return (
+            UPDATED
+            if (is_open and was_muted) or (not is_too_soon and _has_changed(heard.gist, report))
+            else None
+        )
+    return OPENED if mode != "known" and wants(destination, report) else None

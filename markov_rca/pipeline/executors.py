@@ -5,7 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import lru_cache, partial
 from zoneinfo import ZoneInfo
 
@@ -14,6 +15,7 @@ from markov_rca.analysis.run import analyze
 from markov_rca.errors import MarkovRcaError
 from markov_rca.pipeline.children import end_with_the_parent
 from markov_rca.pipeline.outcome import explained
+from markov_rca.pipeline.recovery import Course, Following, follow
 from markov_rca.reporting.data import Period
 from markov_rca.reporting.report import Report
 from markov_rca.settings.root import Settings
@@ -35,9 +37,9 @@ class SourceOfPass:
 class Job:
     request: Request
     source: SourceOfPass
-    unless_size: int | None  # the stored report stands if the source still has this many rows
-    stored_window: Period | None = None  # what the stored report was made from
-    stored_baseline: Period | None = None
+    stored: Report | None = None  # without its evidence
+    unless_size: int | None = None  # the stored report stands if the source still has this many rows
+    following: Following | None = None
 
 
 @dataclass(frozen=True)
@@ -45,35 +47,58 @@ class JobResult:
     report: Report | None  # None: the stored one stands
     size: int
     has_less_data: bool = False  # than the stored report, since events have expired
+    course: Course = field(default_factory=Course)
 
 
 def do_job(job: Job, source: EventSource | None = None) -> JobResult:
     """Without `source`, as in a worker process, it opens its own."""
-    request, gap = job.request, job.request.settings.session_gap
     try:
-        source = source or _opened(job.source, request.zone)
-        # Counted first, so that events which arrive during the analysis show as late ones next time.
-        size = source.size(request.scope, Span(request.span.start - gap, request.span.end + gap))
-        if size == job.unless_size:
-            return JobResult(None, size)
-        report = analyze(source, request)
-        return JobResult(report, size, _has_less_data(report, job, source))
+        return _do(job, source or _opened(job.source, job.request.zone))
     except Exception as error:
         raise explained(error) from None
 
 
-def _has_less_data(report: Report, job: Job, source: EventSource) -> bool:
+def _do(job: Job, source: EventSource) -> JobResult:
+    request, stored, gap = job.request, job.stored, job.request.settings.session_gap
+    result = JobResult(None, job.unless_size or 0)
+
+    def analyse(until: datetime, unless_size: int | None = None) -> Report:
+        nonlocal result
+        span = Span(request.span.start, max(request.span.end, until))
+        # Counted first, so that events which arrive during the analysis show as late ones next time.
+        size = source.size(request.scope, Span(span.start - gap, span.end + gap))
+        if stored and size == unless_size:
+            return stored
+        report = analyze(source, replace(request, span=span))
+        result = JobResult(report, size, bool(stored and _has_less_data(report, stored, source)))
+        return stored if stored and result.has_less_data else report
+
+    # While a fault is followed, its window matters less than the events that have come since.
+    if stored and stored.incident.recovery in ("pending", "ongoing") and job.unless_size is not None:
+        report = stored
+    else:
+        report = analyse(request.span.end, job.unless_size)
+    if job.following is None:
+        return result
+    following = job.following
+    if result.has_less_data and not following.closed_as:
+        following = replace(following, closed_as=Course("unknown"))
+    course = follow(report, request, following, partial(analyze, source), analyse)
+    return replace(result, course=course)
+
+
+def _has_less_data(report: Report, stored: Report, source: EventSource) -> bool:
     """Fewer events are no loss while the source still holds the old ones, as after a new `ignore` rule."""
 
     def has_shrunk(old: Period | None, new: Period | None) -> bool:
         if old is None or (new is not None and new.events >= old.events):
             return False
-        return source.size(job.request.scope, Span(old.start, old.end)) < old.events
+        return source.size(stored.incident.scope, Span(old.start, old.end)) < old.events
 
-    return has_shrunk(job.stored_window, report.window) or (
+    return has_shrunk(stored.window, report.window) or (
         # A growing incident is followed for as long as it has any baseline.
-        (report.baseline is None or job.stored_window is None or report.window.end <= job.stored_window.end)
-        and has_shrunk(job.stored_baseline, report.baseline)
+        (report.baseline is None or report.window.end <= stored.window.end)
+        and has_shrunk(stored.baseline, report.baseline)
     )
 
 

@@ -9,7 +9,7 @@ from math import isfinite
 import sqlalchemy as sa
 
 from markov_rca.incidents import (
-    CLOCK_SKEW,
+    REOPEN_WITHIN,
     Incident,
     anomaly_id,
     distinct,
@@ -74,10 +74,10 @@ def _changed(
 ) -> list[Incident]:
     """The incidents that the news opens or alters."""
     starts = [each.start for each in news.values()]
-    nearby = of_scope(scope) & touching(min(starts) - longest - CLOCK_SKEW, max(starts) + longest)
+    nearby = of_scope(scope) & touching(min(starts) - longest - REOPEN_WITHIN, max(starts) + longest)
     unplaced = dict(news)
     known = [
-        incident_of(incident_id, [unplaced.pop(anomaly_id(each), each) for each in members], now, longest)
+        incident_of(incident_id, [unplaced.pop(anomaly_id(each), each) for each in members], now)
         for incident_id, members in members_of(connection, nearby).items()
     ]
     return [

@@ -1,10 +1,9 @@
 """A pass's dealings with the store over one incident: taking its lease, and committing the result.
 
-The report, its messages and the note that it is done go in one transaction, and only while the lease is
-still held. So a pass can be killed at any moment, and any number can run at once.
+The report, the note that it is done and the note that it must be announced go in one transaction, and only
+while the lease is still held. So a pass can be killed at any moment, and any number can run at once.
 """
 
-import logging
 import threading
 import uuid
 from collections.abc import Iterator
@@ -16,19 +15,24 @@ import sqlalchemy as sa
 
 from markov_rca.analysis.request import Request
 from markov_rca.errors import MarkovRcaError
-from markov_rca.notify.announce import announce
+from markov_rca.incidents import Incident
 from markov_rca.pipeline.executors import Job, JobResult, SourceOfPass
+from markov_rca.pipeline.publishing import publish
+from markov_rca.pipeline.recovery import Course, Following, faults_in
 from markov_rca.pipeline.schedule import DueIncident, RunOptions
+from markov_rca.pipeline.shared_incidents import ScopeTest
 from markov_rca.reporting.report import Report
+from markov_rca.reporting.severity import harm_of
 from markov_rca.settings.root import Settings
+from markov_rca.store import shared
+from markov_rca.store.briefs import load_briefs
 from markov_rca.store.database import Store
-from markov_rca.store.incidents import absorbed_by, load_incident, set_leases, update_incident
-from markov_rca.store.reports import last_stored_at, load_report, save_report
-from markov_rca.store.requests import with_history
+from markov_rca.store.incidents import load_incident, set_leases, update_incident
+from markov_rca.store.reports import last_stored_at
+from markov_rca.store.requests import as_arrived, with_history
+from markov_rca.store.schema import reports
 
 _NO_LEASE = {"lease_token": None, "lease_until": None}
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Leases:
     def __init__(self, store: Store, settings: Settings, options: RunOptions) -> None:
         self._store, self._settings, self._options = store, settings, options
         self._token = uuid.uuid4().hex
+        self._source = SourceOfPass(self._token, settings.events)
 
     @contextmanager
     def renewed(self) -> Iterator[None]:
@@ -68,7 +73,9 @@ class Leases:
             if row is None:
                 return None
             if row.lease_until and row.lease_until > datetime.now(UTC):
-                return HeldElsewhere(row.lease_until)
+                until = min(row.lease_until, self._lease_end())  # later only if its holder's clock was fast
+                update_incident(connection, row.id, lease_until=until)
+                return HeldElsewhere(until)
             if row.checked_at and row.checked_at != planned.row.checked_at:
                 was_done_meanwhile = not DueIncident.of(row, self._settings, row.checked_at).has_changed
                 if was_done_meanwhile and not self._options.again:
@@ -77,36 +84,62 @@ class Leases:
             update_incident(connection, row.id, is_settled=False, **lease)
         return DueIncident.of(row, self._settings, self._options.now())
 
-    def job_for(self, due: DueIncident) -> Job:
-        settings, incident = self._settings, due.incident
-        request = Request.configured(settings, incident.scope, incident.span, now=due.now)
+    def job_for(self, due: DueIncident) -> Job | None:
+        """None while none of its events have arrived."""
+        incident = due.incident
         with self._store.reading() as connection:
-            request = with_history(connection, request, incident)
-            stored = load_report(connection, incident.id)
-        unless_size = None if due.has_changed or self._options.again else due.row.analysed_size
-        periods = (stored.window, stored.baseline) if stored else (None, None)
-        return Job(request, SourceOfPass(self._token, settings.events), unless_size, *periods)
+            request = self._request(connection, incident, due.now)
+            stored = next(iter(load_briefs(connection, reports.c.incident_id == incident.id)), None)
+            joined = shared.load_shared(connection, shared.with_member([incident.id]))
+        if request.clock <= incident.span.start:
+            return None
+        following = Following(
+            is_firing=incident.is_open,
+            accepted_at=due.accepted_at,
+            closed_as=_closed_as(due, stored),
+            faults=[each.fault for each in joined] + (stored.named_causes if stored else []),
+            was_ongoing=due.row.recovery == "ongoing",
+            others_recovered_at=next((each.recovered_at for each in joined if each.scopes > 1), None),
+        )
+        is_stale = (
+            self._options.again or due.state != due.row.analysed_state or (due.is_growing and due.has_changed)
+        )
+        return Job(request, self._source, stored, None if is_stale else due.row.analysed_size, following)
 
-    def commit(self, due: DueIncident, result: JobResult) -> tuple[list[Report], DueIncident | None]:
-        """The reports that were stored, and the incident again if its anomalies changed meanwhile."""
+    def job_for_test(self, test: ScopeTest) -> Job | None:
+        with self._store.reading() as connection:
+            incident = Incident(test.shared.id, test.scope, (), test.span, is_open=False)
+            request = self._request(connection, incident, self._options.now())
+        return Job(request, self._source) if request.clock > test.span.start else None
+
+    def commit(self, due: DueIncident, result: JobResult | None) -> tuple[list[Report], str | None]:
+        """The reports that were stored, and which incident is due again: this, or one that it joined."""
         with self._store.transaction() as connection:
             row = load_incident(connection, due.incident.id)
             if row is None or row.lease_token != self._token:
                 return [], None
-            stored = self._publish(connection, due, result)
+            update_incident(connection, row.id, error=None, failing_since=None, **_NO_LEASE)
+            if result is None:
+                return [], None
             is_overtaken = DueIncident.of(row, self._settings, due.now).state != due.state
+            stored, survivor = publish(connection, self._settings, due, result, self._options.mode)
+            if not (row := load_incident(connection, row.id)):
+                return stored, survivor
+            done = DueIncident.of(row, self._settings, due.now)
             update_incident(
                 connection,
                 row.id,
-                is_settled=due.is_over_for(self._settings.pipeline.look_back) and not is_overtaken,
+                is_settled=done.is_over_for(self._settings.pipeline.look_back) and not is_overtaken,
                 checked_at=due.now,
-                analysed_state=due.state,
+                analysed_state=(due if is_overtaken else done).state,
                 analysed_size=result.size,
-                error=None,
-                failing_since=None,
-                **_NO_LEASE,
             )
-        return stored, due if is_overtaken else None
+        return stored, row.id if is_overtaken else None
+
+    def reload(self, incident_id: str | None) -> DueIncident | None:
+        with self._store.reading() as connection:
+            row = load_incident(connection, incident_id) if incident_id else None
+        return DueIncident.of(row, self._settings, self._options.now()) if row else None
 
     def record_failure(self, due: DueIncident, error: MarkovRcaError) -> None:
         with self._store.transaction() as connection:
@@ -123,26 +156,9 @@ class Leases:
         with self._store.reading() as connection:
             return (last_stored_at(connection) or since) > since
 
-    def _publish(self, connection: sa.Connection, due: DueIncident, result: JobResult) -> list[Report]:
-        if result.report is None:
-            return []
-        survivor = due.incident.id
-        stored = load_report(connection, survivor)
-        report = _with_incident(result.report, status="open" if due.incident.is_open else "resolved")
-        if stored and result.has_less_data:
-            log.warning("Incident %s keeps its report, as events that it was made from are gone.", survivor)
-            report = _brought_up_to_date(stored, report)
-        changes = [] if result.has_less_data and report == stored else [(stored, report)]
-        for absorbed in absorbed_by(connection, survivor):
-            last = load_report(connection, absorbed)
-            if last and last.incident.merged_into != survivor:
-                changes.append((last, _with_incident(last, status="resolved", merged_into=survivor)))
-        is_borne_out = not due.incident.is_detected or report.verdict == "cause_found"
-        mode = self._options.mode if is_borne_out else "quiet"
-        for previous, latest in changes:
-            save_report(connection, latest, due.now)
-            announce(connection, self._settings, previous, latest, due.now, mode)
-        return [latest for _, latest in changes]
+    def _request(self, connection: sa.Connection, incident: Incident, now: datetime) -> Request:
+        request = Request.configured(self._settings, incident.scope, incident.span, now=now)
+        return as_arrived(connection, self._settings, with_history(connection, request, incident))
 
     def _set_leases(self, is_held: bool) -> None:
         # If the store is away, the leases lapse by themselves, and the next commit says what is wrong.
@@ -153,16 +169,12 @@ class Leases:
         return datetime.now(UTC) + self._settings.pipeline.lease
 
 
-def _brought_up_to_date(stored: Report, fresh: Report) -> Report:
-    """The stored diagnosis, with the incident's present status and ends."""
-    known = {(each.event, each.start): each for each in stored.incident.anomalies}
-    anomalies = [
-        known.get((each.event, each.start), each).model_copy(update={"end": each.end})
-        for each in fresh.incident.anomalies
-    ]
-    incident = fresh.incident.model_copy(update={"anomalies": anomalies})
-    return stored.model_copy(update={"incident": incident, "provisional": fresh.provisional})
-
-
-def _with_incident(report: Report, **changes: str) -> Report:
-    return report.model_copy(update={"incident": report.incident.model_copy(update=changes)})
+def _closed_as(due: DueIncident, stored: Report | None) -> Course | None:
+    """A fault that was declared over stays so, unless its anomalies grow."""
+    if stored is None:
+        return None if due.is_recent else Course()
+    was_followed = any(harm_of(each) != "info" for each in faults_in(stored))
+    has_news = due.is_recent and (due.incident.span.end > stored.incident.end or not was_followed)
+    if stored.incident.status == "open" or has_news:
+        return None
+    return Course(stored.incident.recovery, stored.incident.recovered_at)

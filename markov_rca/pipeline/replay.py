@@ -21,7 +21,6 @@ from markov_rca.analysis.request import LOOK_BACK
 from markov_rca.detection.counts import TICK, step_start
 from markov_rca.errors import InputError
 from markov_rca.incidents import anomaly_id
-from markov_rca.notify import gaps
 from markov_rca.pipeline.intake import take_in
 from markov_rca.pipeline.schedule import DueIncident, RunOptions
 from markov_rca.pipeline.work import work_on_incidents
@@ -141,8 +140,7 @@ class _Passes:
         work_on_incidents(
             self._store, settings, events, options=RunOptions(fixed_now=now)
         ).raise_for_failures()
-        with self._store.transaction() as connection:
-            gaps.gather(connection, settings.timezone)
+        with self._store.reading() as connection:
             self._unsettled = list(unsettled_incidents(connection, Span(EPOCH, now + TICK)))
         yield from self._sent()
 

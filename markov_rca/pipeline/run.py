@@ -3,30 +3,35 @@
 import hashlib
 from contextlib import AbstractContextManager, closing
 from datetime import datetime, timedelta
+from typing import Any
 
 from markov_rca.analysis.request import LOOK_BACK
 from markov_rca.errors import InputError, MarkovRcaError
+from markov_rca.notify.destinations.errors import SendError
+from markov_rca.notify.destinations.http import post
 from markov_rca.notify.dispatcher import Dispatcher
 from markov_rca.notify.news import Mode
+from markov_rca.pipeline.changes import read_changes
 from markov_rca.pipeline.executors import Executor, OpenExecutor, processes, threads
 from markov_rca.pipeline.intake import take_in, with_known_starts
 from markov_rca.pipeline.outcome import Failure, Outcome
 from markov_rca.pipeline.schedule import RunOptions
 from markov_rca.pipeline.work import OnProgress, OnReport, work_on_incidents
-from markov_rca.reporting.report import Report
 from markov_rca.settings.root import Settings
 from markov_rca.settings.sources import DetectedAnomalies, InfluxAnomalies
 from markov_rca.sources.base import EventSource
 from markov_rca.sources.opening import open_anomalies, open_events
+from markov_rca.store.change_events import add_changes
 from markov_rca.store.database import Store, open_store
 from markov_rca.store.incidents import mark_due
 from markov_rca.store.outbox import delete_messages_before
 from markov_rca.store.passes import advance_progress, begin_pass, finish_pass, read_progress
-from markov_rca.store.reports import delete_reports_before
+from markov_rca.store.reports import as_it_stands, delete_reports_before
 from markov_rca.values import EPOCH, Anomaly, Scope, Span
 
 # A process takes a second or so to start, which fewer analyses than this do not earn back.
 ANALYSES_FOR_PROCESSES = 12
+_HEARTBEAT_TIMEOUT = timedelta(seconds=10)
 
 
 def choose_executor(
@@ -63,28 +68,36 @@ def run_pass(
         with store.transaction() as connection:
             pass_id = begin_pass(connection, "regular" if options.is_regular else "range", options.now())
         with Dispatcher(store, settings) as dispatcher:
-
-            def on_stored(report: Report) -> None:
-                dispatcher.wake()
-                if on_report:
-                    on_report(report)
-
-            outcome = _read_and_analyse(store, settings, options, open_executor, on_stored, on_progress)
+            outcome = _read_and_analyse(
+                store,
+                settings,
+                options,
+                open_executor=open_executor,
+                on_report=on_report,
+                on_messages=dispatcher.wake,
+                on_progress=on_progress,
+            )
         outcome.delivery_problems = dispatcher.delivery.problems
         _close(store, settings, options, pass_id, outcome)
-    latest = {report.incident.id: report for report in outcome.reports}
-    outcome.reports = sorted(latest.values(), key=lambda report: (report.incident.start, report.incident.id))
+        latest = {report.incident.id: report for report in outcome.reports}.values()
+        with store.reading() as connection:
+            told = [as_it_stands(connection, each) for each in latest]
+    outcome.reports = sorted(told, key=lambda report: (report.incident.start, report.incident.id))
+    if options.is_regular:
+        beat(settings, outcome)
     return outcome
 
 
-def _read_and_analyse(
-    store: Store,
-    settings: Settings,
-    options: RunOptions,
-    open_executor: OpenExecutor,
-    on_report: OnReport,
-    on_progress: OnProgress | None,
-) -> Outcome:
+def beat(settings: Settings, outcome: Outcome) -> None:
+    """Call the heartbeat URL after a good pass, so that its silence says that we have stopped."""
+    if settings.pipeline.heartbeat_url and not outcome.failures:
+        try:
+            post(settings.pipeline.heartbeat_url.get_secret_value(), _HEARTBEAT_TIMEOUT, "", method="GET")
+        except SendError as error:
+            outcome.delivery_problems.append(f"The heartbeat was not delivered: {error}.")
+
+
+def _read_and_analyse(store: Store, settings: Settings, options: RunOptions, **how: Any) -> Outcome:
     failures: list[Failure] = []
     try:
         with closing(open_events(settings.events, settings.zone)) as events:
@@ -92,19 +105,29 @@ def _read_and_analyse(
                 failures += _read_anomalies(store, settings, events, options)
             except MarkovRcaError as error:  # the incidents that are already known can still be worked on
                 failures.append(Failure(None, error))
-            outcome = work_on_incidents(
-                store,
-                settings,
-                events,
-                options=options,
-                open_executor=open_executor,
-                on_report=on_report,
-                on_progress=on_progress,
-            )
+            failures += take_in_changes(store, settings, options)
+            outcome = work_on_incidents(store, settings, events, options=options, **how)
     except MarkovRcaError as error:
         outcome = Outcome(failures=[Failure(None, error)])
     outcome.failures[:0] = failures
     return outcome
+
+
+def take_in_changes(store: Store, settings: Settings, options: RunOptions) -> list[Failure]:
+    """From InfluxDB. Reports take them up when they are read, so older ones need reading only once."""
+    if settings.changes is None:
+        return []
+    key, span = _key("changes", settings.changes), options.span(settings)
+    with store.reading() as connection:
+        read_until = read_progress(connection, key) if options.is_regular else None
+    since = min(read_until, options.now()) if read_until else span.start
+    since = max(since - settings.pipeline.look_back, EPOCH)
+    changes, problems = read_changes(settings.changes, Span(since, span.end), settings.zone)
+    with store.transaction() as connection:
+        add_changes(connection, changes)
+        if options.is_regular and (changes or not problems):
+            advance_progress(connection, key, options.now())
+    return [Failure(None, each) for each in problems]
 
 
 def _close(store: Store, settings: Settings, options: RunOptions, pass_id: int, outcome: Outcome) -> None:
@@ -170,5 +193,9 @@ def _progress_key(settings: Settings, options: RunOptions) -> str | None:
     source = settings.anomalies
     if not options.is_regular or not isinstance(source, InfluxAnomalies):
         return None
-    identity = [source.url, source.database, source.retention_policy, source.measurement, source.format]
+    return _key(source.format, source)
+
+
+def _key(form: str, source: InfluxAnomalies) -> str:
+    identity = [source.url, source.database, source.retention_policy, source.measurement, form]
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]

@@ -3,20 +3,20 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from math import log
 
 from markov_rca.incidents import CLOCK_SKEW, Incident, incident_of
 from markov_rca.notify.news import HISTORY_AFTER, Mode
 from markov_rca.settings.root import Settings
 from markov_rca.store.database import Store
-from markov_rca.store.incidents import StoredIncident, unsettled_incidents
+from markov_rca.store.incidents import FOLLOWED, StoredIncident, unsettled_incidents
 from markov_rca.values import EPOCH, Scope, Span
 
 # Looking for late events costs a query for each incident, so in a large fleet they take turns.
 MOST_RECHECKS = 24
-_GROWTH = 1.25  # of a detected incident's window, from one analysis to the next
+_EVENTS_A_MINUTE = 250_000  # a window of more is not analysed on every pass
+_LONGEST_REST = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
@@ -53,34 +53,74 @@ class DueIncident:
     incident: Incident
     now: datetime
     is_live: bool
+    accepted_at: datetime
 
     @classmethod
     def of(cls, row: StoredIncident, settings: Settings, now: datetime) -> "DueIncident":
-        incident = incident_of(row.id, row.anomalies, now, settings.pipeline.longest_incident)
-        return cls(row, incident, now, incident.span.end + settings.analysis.session_gap > now)
+        accept_after = settings.detection.accept_after
+        edges = [row.followed_from, row.followed_until] if row.followed_from and row.followed_until else []
+        if row.anomalies:
+            incident = incident_of(row.id, row.anomalies, now, accept_after)
+        else:
+            incident = Incident(
+                row.id, Scope(row.client, row.platform), (), Span(*sorted(edges)), is_open=False
+            )
+        edges += [incident.span.start, incident.span.end]
+        accepted_at = min(edges) + accept_after
+        span = Span(min(edges), min(max(edges), accepted_at))
+        return cls(
+            row,
+            replace(incident, span=span),
+            now,
+            span.end + settings.analysis.session_gap > now,
+            accepted_at,
+        )
+
+    @property
+    def is_recent(self) -> bool:
+        return self.now < self.accepted_at
+
+    @property
+    def is_growing(self) -> bool:
+        return self.incident.is_open and self.is_recent
+
+    @property
+    def is_under_way(self) -> bool:
+        """Time alone brings news of it."""
+        return self.is_growing or self.row.recovery in FOLLOWED
 
     @property
     def state(self) -> str:
-        """A digest of all that a report depends on, apart from the events."""
+        """A digest of all that a report depends on, apart from the events and the time."""
         anomalies = [
             (each.event, each.start, each.end_as_of(self.now), each.direction)
             for each in self.incident.anomalies
         ]
-        span: object = self.incident.span
-        if self.incident.is_detected and self.incident.is_open:
-            # Whatever else breaks raises an anomaly, so a few more minutes of the same can wait.
-            span = int(log(self.incident.span.length / timedelta(minutes=1) + 1, _GROWTH))
+        span = self.incident.span.start if self.is_growing else self.incident.span
         described = repr((anomalies, span, self.incident.is_open, self.is_live))
         return hashlib.sha256(described.encode()).hexdigest()[:32]
 
     @property
     def has_changed(self) -> bool:
-        return self.state != self.row.analysed_state
+        checked_at = self.row.checked_at
+        if checked_at is None or self.state != self.row.analysed_state:
+            return True
+        return self.is_under_way and self.now - checked_at > self.rest
+
+    @property
+    def rest(self) -> timedelta:
+        """How long an incident that is under way waits between analyses."""
+        span, checked_at = self.incident.span, self.row.checked_at or self.now
+        if not self.incident.is_detected:
+            return min(timedelta(minutes=(self.row.analysed_size or 0) // _EVENTS_A_MINUTE), _LONGEST_REST)
+        # Whatever else breaks raises an anomaly, so more of the same can wait.
+        if self.is_growing:
+            return (checked_at - span.start) / 4
+        return max((checked_at - span.end) / 4, min(span.length / 12, 4 * _LONGEST_REST))
 
     def is_over_for(self, duration: timedelta) -> bool:
-        return (
-            not self.incident.is_open and not self.is_live and self.now - self.incident.span.end >= duration
-        )
+        is_over = not (self.incident.is_open or self.is_under_way or self.is_live)
+        return is_over and self.now - self.incident.span.end >= duration
 
     @property
     def is_history(self) -> bool:
@@ -97,6 +137,7 @@ def plan(
     due = [each for each in due if scopes is None or each.incident.scope in scopes]
     if options.again or not options.is_regular:
         return due
+    due = [each for each in due if each.has_changed or not (each.is_under_way and each.rest)]
     due = [each for each in due if each.has_changed or not (each.incident.is_detected and each.is_live)]
     rechecks = [each for each in due if not each.has_changed and not each.row.failing_since]
     rechecks.sort(key=lambda each: each.row.checked_at or EPOCH)

@@ -50,21 +50,21 @@ class EarlierIncident(Record):
     end: datetime
 
 
-class CoveredIncident(Record):
+class ScopeHit(Record):
     id: str
     client: str
     platform: str
-    status: Literal["open", "resolved"] = "open"
-    severity: Severity = "critical"
-    summary: str = ""
-    cost: str = Field("", description="In words.")
+    status: Literal["open", "resolved"]
+    severity: Severity
+    summary: str
+    cost: str = Field(description="In words.")
 
 
 class Shared(Record):
     """Several incidents told as one. The other scopes are written as `client/platform`."""
 
     severity: Severity
-    hit: list[CoveredIncident] = Field(description="Costliest first.")
+    hit: list[ScopeHit] = Field(description="Costliest first.")
     not_hit: list[str] = Field([], description="Tested for the fault, and clear of it.")
     undecided: list[str] = Field([], description="Tested, with too few sessions to tell.")
     muted: list[str] = Field([], description="Hit, and left out of the totals.")

@@ -11,7 +11,7 @@ from markov_rca.journeys.findings import Journeys
 from markov_rca.records import Record
 from markov_rca.reporting.context import ChangeEvent, EarlierIncident, Link, Mute, Recovery, Shared
 from markov_rca.reporting.severity import severity_of
-from markov_rca.values import Rank, Severity, Verdict
+from markov_rca.values import Rank, Scope, Severity, Verdict
 
 TOP_CHANGES = 5
 
@@ -35,6 +35,10 @@ class ReportedIncident(Record):
     recovered_at: datetime | None = None
     shared_id: str | None = Field(None, description="The shared incident, if other scopes have this fault.")
     mute: Mute | None = Field(None, description="Why nobody is told of it.")
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.client, self.platform)
 
     @property
     def anomalies_by_role(self) -> list[ReportedAnomaly]:

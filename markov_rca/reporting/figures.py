@@ -34,6 +34,10 @@ def measured(value: float | None, unit: str) -> str:
     return f"{number} s" if unit == "seconds" else number
 
 
+def money(amount: float, currency: str | None) -> str:
+    return f"{amount:,.{0 if abs(amount) >= 10 else 2}f} {currency or ''}".rstrip()
+
+
 def sentence(words: str) -> str:
     return f"{words.rstrip('.')}."
 

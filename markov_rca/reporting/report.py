@@ -1,8 +1,11 @@
 """The report as users hold it: its data, and the ways to show it."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import computed_field
 
 from markov_rca.diagnosis.findings import Transition
+from markov_rca.reporting.cost import Cost, cost_of
 from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.formats import render
 
@@ -12,6 +15,14 @@ if TYPE_CHECKING:
 
 class Report(ReportData):
     """Why an incident happened, with the evidence."""
+
+    @computed_field(description="The real losses, by event and by currency.")  # type: ignore[prop-decorator]
+    @property
+    def cost(self) -> Cost:
+        return cost_of(self)
+
+    def with_incident(self, **changes: Any) -> Self:
+        return self.model_copy(update={"incident": self.incident.model_copy(update=changes)})
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

@@ -1,12 +1,18 @@
 """Where an incident stands, in words: its severity, its recovery and its mute."""
 
+from zoneinfo import ZoneInfo
+
 from markov_rca.reporting import figures
+from markov_rca.reporting.context import Mute
 from markov_rca.reporting.data import ReportData
+from markov_rca.reporting.text import visible
 
 
 def flags(report: ReportData) -> list[str]:
     incident = report.incident
     states = {"Still open": incident.status == "open", "Muted": bool(incident.mute)}
+    if incident.recovered_at:
+        states[f"Recovered at {figures.clock(incident.recovered_at, report.zone)}"] = True
     return [report.severity.capitalize(), *(flag for flag, applies in states.items() if applies)]
 
 
@@ -16,7 +22,8 @@ def notes(report: ReportData) -> list[str]:
         return [f"This incident was merged into {incident.merged_into}."]
     lines = [
         recovery(report) if incident.recovery != "recovered" else "",
-        f"Other scopes have the same fault: see {incident.shared_id}." * bool(incident.shared_id),
+        f"Other scopes have the same fault: see {incident.shared_id}."
+        * bool(incident.shared_id and not report.shared),
         mute and f"Muted until {figures.moment(mute.until, report.zone)}: {figures.sentence(mute.reason)}",
     ]
     return [line for line in lines if line]
@@ -34,3 +41,10 @@ def recovery(report: ReportData) -> str:
         "accepted": f"It has not recovered. After {lasted}, it is accepted as the new normal.",
         "unknown": "The events cannot show whether it has recovered.",
     }.get(incident.recovery or "", "")
+
+
+def mute_line(mute: Mute, zone: ZoneInfo) -> str:
+    fields = mute.model_dump(include={"client", "platform", "event", "kind"}, exclude_none=True)
+    what = ", ".join(f"{name} {value}" for name, value in fields.items())
+    author = f" ({mute.author})" if mute.author else ""
+    return visible(f"Mute {mute.id}: {what}, until {figures.moment(mute.until, zone)}. {mute.reason}{author}")

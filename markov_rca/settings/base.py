@@ -20,7 +20,7 @@ from pytimeparse2 import parse as parse_duration
 
 from markov_rca.errors import InputError
 
-_SECRET_KEYS = ("url", "secret", "token", "routing_key")
+_SECRET_KEYS = ("url", "secret", "token", "routing_key", "heartbeat_url")
 
 
 class ConfigSection(BaseModel):

@@ -8,10 +8,18 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, ByteSize, Field, SecretStr
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    NonNegativeFloat,
+    SecretStr,
+)
 
 from markov_rca.settings.base import Duration, SecretSection, SigningSecret
-from markov_rca.values import Verdict
+from markov_rca.values import Severity, Verdict
 
 
 def _listed(value: Any) -> Any:
@@ -51,7 +59,9 @@ class Route(SecretSection):
     verdicts: Annotated[tuple[Verdict, ...], BeforeValidator(_listed)] = Field(
         (), validation_alias=AliasChoices("verdicts", "verdict")
     )
+    min_severity: Severity = "warning"
     min_impact: float = Field(0, ge=0)
+    min_value: NonNegativeFloat | dict[str, NonNegativeFloat] | None = None  # for all currencies, or for each
     internal: bool = False  # our own people, who may follow links even though `clients` is set
     timeout: Duration = timedelta(seconds=10)
     give_up_after: Duration = timedelta(days=3)
@@ -65,7 +75,9 @@ class Route(SecretSection):
     def audience(self) -> str:
         """A digest of which incidents it hears of."""
         filters = (self.clients, self.platforms, self.verdicts)
-        return _digest(self.type, *map(sorted, filters), float(self.min_impact))
+        # Only where they are set, so that an entry keeps the key that it had without them.
+        optional = self.model_dump(include={"min_severity", "min_value"}, exclude_defaults=True)
+        return _digest(self.type, *map(sorted, filters), float(self.min_impact), *optional.items())
 
     @cached_property
     def key(self) -> str:
@@ -73,7 +85,8 @@ class Route(SecretSection):
         return self.name or f"{self.type}-{_digest(self.address, self.audience)[:8]}"
 
     @property
-    def gets_links(self) -> bool:
+    def is_internal(self) -> bool:
+        """Otherwise it is a client's own, and learns nothing of other clients or of our tools."""
         return self.internal or not self.clients
 
     def admits(self, client: str) -> bool:
@@ -86,6 +99,7 @@ class Route(SecretSection):
 class WebhookDestination(Route):
     type: Literal["webhook"]
     url: WebAddress
+    min_severity: Severity = "info"
     secret: SigningSecret | None = None
     max_body: ByteSize = ByteSize(500_000)  # half of what nginx takes by default
 
@@ -102,7 +116,8 @@ class PagerDutyDestination(Route):
     type: Literal["pagerduty"]
     url: WebAddress = SecretStr("https://events.pagerduty.com/v2/enqueue")
     routing_key: SecretStr = Field(min_length=1)
-    severity: Literal["critical", "error", "warning", "info"] = "error"
+    min_severity: Severity = "critical"
+    severity: Literal["critical", "error", "warning", "info"] | None = None  # none: the report's
 
     def _address_parts(self) -> list[SecretStr]:
         return [self.url, self.routing_key]

@@ -6,10 +6,11 @@ from datetime import timedelta
 from pydantic import Field
 
 from markov_rca.incidents import LONGEST_INCIDENT
-from markov_rca.settings.base import ConfigSection, Duration
+from markov_rca.settings.base import Duration, SecretSection
+from markov_rca.settings.notify import WebAddress
 
 
-class PipelineSettings(ConfigSection):
+class PipelineSettings(SecretSection):
     every: Duration = timedelta(minutes=1)
     look_back: Duration = timedelta(hours=24)
     catch_up: Duration | None = None  # none: however old
@@ -19,3 +20,4 @@ class PipelineSettings(ConfigSection):
     workers: int = Field(default_factory=lambda: min((os.cpu_count() or 1) + 1, 8), ge=1, le=256)
     lease: Duration = timedelta(seconds=10)
     dask_scheduler: str | None = None
+    heartbeat_url: WebAddress | None = None  # called after each good pass

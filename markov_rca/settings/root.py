@@ -13,7 +13,7 @@ from markov_rca.settings.hidden_states import HiddenStateSettings
 from markov_rca.settings.notify import Destinations
 from markov_rca.settings.pipeline import PipelineSettings
 from markov_rca.settings.servers import DashboardSettings, ListenSettings
-from markov_rca.settings.sources import AnomalySettings, EventSettings
+from markov_rca.settings.sources import AnomalySettings, EventSettings, InfluxChanges
 from markov_rca.times import parse_zone
 
 _SQLITE = "sqlite:///"
@@ -33,6 +33,7 @@ class Settings(BaseSettings):
     holidays: tuple[date, ...] = ()
     events: EventSettings
     anomalies: AnomalySettings | None = None  # none: alerts arrive through `listen` alone
+    changes: InfluxChanges | None = None
     store: SecretStr = SecretStr("sqlite:///markov-rca.db")
     notify: Destinations = ()
     analysis: AnalysisSettings = Field(default_factory=AnalysisSettings)

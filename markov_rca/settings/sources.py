@@ -113,6 +113,12 @@ class InfluxAnomalies(ConfigSection):
         return self
 
 
+class InfluxChanges(InfluxAnomalies):
+    """Deploys, flags and campaigns, a point each."""
+
+    measurement: str = Field("changes", min_length=1)
+
+
 class DetectedAnomalies(ConfigSection):
     """Anomalies are found in the events themselves."""
 

@@ -52,6 +52,7 @@ def of_scope(scope: Scope) -> sa.ColumnElement[bool]:
 
 def touching(since: datetime, until: datetime) -> sa.ColumnElement[bool]:
     ends_later = (incidents.c.latest_end > since) | (incidents.c.start >= since)
+    ends_later |= incidents.c.followed_until > since
     return ends_later & (incidents.c.start < until)
 
 

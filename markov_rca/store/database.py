@@ -95,8 +95,11 @@ def open_store(url: str | SecretStr) -> Store:
     with store.reading() as connection:
         is_current = migrations.is_current(connection)
     if not is_current:
+        from markov_rca.store.reports import complete_list_rows
+
         with store.transaction() as connection:
             migrations.upgrade(connection)
+            complete_list_rows(connection)
     return store
 
 

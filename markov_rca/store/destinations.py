@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 
 from markov_rca.settings.notify import Route
-from markov_rca.store.outbox import gap_members, is_next_of_its_incident, outbox
+from markov_rca.store.outbox import PENDING, is_next_of_its_incident, outbox
 from markov_rca.store.schema import Id, UtcDateTime, metadata
 from markov_rca.values import EPOCH
 
@@ -49,8 +49,7 @@ def register(connection: sa.Connection, routes: Sequence[Route]) -> None:
 
 def _hand_over(connection: sa.Connection, old_key: str, new_key: str) -> None:
     connection.execute(destinations.delete().filter_by(key=old_key))
-    for table in (outbox, gap_members):
-        connection.execute(table.update().filter_by(destination=old_key).values(destination=new_key))
+    connection.execute(outbox.update().filter_by(destination=old_key).values(destination=new_key))
     resume(connection, new_key)
 
 
@@ -59,6 +58,17 @@ def resume(connection: sa.Connection, key: str) -> None:
     connection.execute(destinations.update().filter_by(key=key).values(failures=0, paused_until=EPOCH))
     waiting = outbox.update().filter_by(destination=key).where(is_next_of_its_incident)
     connection.execute(waiting.values(due_at=datetime.now(UTC)))
+
+
+def correct_for_clock(connection: sa.Connection, lease: timedelta) -> None:
+    """Undo the waits that a process left behind while the clock was fast."""
+    now = datetime.now(UTC)
+    too_long = destinations.c.lease_until > now + lease
+    connection.execute(destinations.update().where(too_long).values(lease_until=now + lease))
+    is_ahead = (outbox.c.state == PENDING) & (outbox.c.queued_at > now)
+    for key in set(connection.scalars(sa.select(outbox.c.destination).where(is_ahead))):
+        resume(connection, key)
+    connection.execute(outbox.update().where(is_ahead).values(queued_at=now, due_at=now))
 
 
 def schedule(connection: sa.Connection) -> dict[str, tuple[datetime, datetime]]:

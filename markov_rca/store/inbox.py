@@ -7,14 +7,14 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 
 from markov_rca.store.feedback import feedback
+from markov_rca.store.reports import BY_COST, IS_OPEN
 from markov_rca.store.schema import reports
-from markov_rca.values import Scope
+from markov_rca.values import SEVERITIES, Scope
 
 Order = Literal["urgent", "newest"]
 
-_IS_OPEN = sa.case((reports.c.status == "open", 1), else_=0)
 _HAS_CAUSE = sa.case((reports.c.verdict == "cause_found", 1), else_=0)
-_LOSS = sa.case((reports.c.impact_change < 0, reports.c.impact_size), else_=0)
+_SEVERITY = sa.case({name: rank for rank, name in enumerate(SEVERITIES)}, value=reports.c.severity)
 _STANDS_ALONE = reports.c.merged_into.is_(None)
 _MARKS = feedback.alias()
 _LATEST_MARK = sa.select(sa.func.max(_MARKS.c.id)).where(_MARKS.c.incident_id == reports.c.incident_id)
@@ -59,7 +59,7 @@ def list_incidents(
     is_right = sa.case((is_same_cause, feedback.c.is_right)).label("is_right")
     query = sa.select(reports, is_right).select_from(_WITH_MARKS).where(*chosen.conditions())
     if order == "urgent":
-        query = query.order_by(_IS_OPEN.desc(), _LOSS.desc(), _HAS_CAUSE.desc())
+        query = query.order_by(IS_OPEN.desc(), _SEVERITY.desc(), *BY_COST, _HAS_CAUSE.desc())
     query = query.order_by(reports.c.start.desc(), reports.c.incident_id)
     return list(connection.execute(query.limit(limit).offset(offset)))
 
@@ -67,7 +67,7 @@ def list_incidents(
 def count_incidents(connection: sa.Connection, chosen: Filter) -> Totals:
     is_confirmed = sa.case((feedback.c.is_right, 1), else_=0)
     open_, explained, confirmed = (
-        sa.func.coalesce(sa.func.sum(each), 0) for each in (_IS_OPEN, _HAS_CAUSE, is_confirmed)
+        sa.func.coalesce(sa.func.sum(each), 0) for each in (IS_OPEN, _HAS_CAUSE, is_confirmed)
     )
     query = sa.select(sa.func.count(), open_, explained, sa.func.count(feedback.c.id), confirmed)
     return Totals(*connection.execute(query.select_from(_WITH_MARKS).where(*chosen.conditions())).one())

@@ -9,7 +9,6 @@ import sqlalchemy as sa
 
 from markov_rca.store.schema import Id, UserText, UtcDateTime, metadata
 
-HELD = "held"  # a data gap, which waits to see whether other scopes share it
 PENDING = "pending"
 SENT = "sent"
 FAILED = "failed"
@@ -32,21 +31,8 @@ outbox = sa.Table(
     sa.Column("attempts", sa.Integer, nullable=False, default=0),
     sa.Column("error", UserText),
     sa.Column("body", sa.Text),  # dropped once it is sent
+    sa.Column("shared_id", Id, index=True),  # the shared incident that it tells of, under `incident_id`
     sa.Index(None, "incident_id", "destination"),
-)
-
-# The incidents whose diagnosis is a data gap, for each destination that wants to hear of them.
-gap_members = sa.Table(
-    "gap_members",
-    metadata,
-    sa.Column("incident_id", Id, primary_key=True),
-    sa.Column("destination", sa.String(100), primary_key=True),
-    sa.Column("gap_id", Id, index=True),  # the shared message that stands for it, if any
-    sa.Column("client", UserText, nullable=False),
-    sa.Column("platform", UserText, nullable=False),
-    sa.Column("start", UtcDateTime, nullable=False, index=True),
-    sa.Column("end", UtcDateTime, nullable=False),
-    sa.Column("is_open", sa.Boolean, nullable=False),
 )
 
 _WITHOUT_BODY = [column for column in outbox.c if column.name != "body"]
@@ -64,30 +50,25 @@ class LastMessage(NamedTuple):
     gist: str
     at: datetime
     messages: int
+    incident_id: str
+    shared_id: str | None
 
 
-def queue(connection: sa.Connection, state: str = PENDING, **columns: Any) -> None:
+def queue(connection: sa.Connection, **columns: Any) -> None:
     now = datetime.now(UTC)
-    values = {"id": f"msg_{uuid.uuid4().hex}", "state": state, "queued_at": now, "due_at": now, **columns}
+    values = {"id": f"msg_{uuid.uuid4().hex}", "state": PENDING, "queued_at": now, "due_at": now, **columns}
     connection.execute(outbox.insert(), values)
 
 
-def heard_of(connection: sa.Connection, incident_id: str) -> dict[str, LastMessage]:
-    """By destination."""
+def heard_of(connection: sa.Connection, **equal_to: str) -> dict[str, LastMessage]:
+    """By destination, of an `incident_id` or a `shared_id`."""
     heard: dict[str, LastMessage] = {}
-    told = sa.select(*_WITHOUT_BODY).where(outbox.c.incident_id == incident_id, outbox.c.state != HELD)
-    for row in connection.execute(told.order_by(outbox.c.number)):
-        earlier = heard[row.destination].messages if row.destination in heard else 0
-        heard[row.destination] = LastMessage(row.is_open, row.gist, row.found_at, earlier + 1)
+    for row in connection.execute(sa.select(*_WITHOUT_BODY).filter_by(**equal_to).order_by(outbox.c.number)):
+        count = heard[row.destination].messages + 1 if row.destination in heard else 1
+        heard[row.destination] = LastMessage(
+            row.is_open, row.gist, row.found_at, count, row.incident_id, row.shared_id
+        )
     return heard
-
-
-def withdraw_held(connection: sa.Connection, incident_id: str) -> dict[str, datetime]:
-    """Delete the incident's held messages, and say for which destinations they had waited since when."""
-    is_held = (outbox.c.incident_id == incident_id) & (outbox.c.state == HELD)
-    held = connection.execute(sa.select(outbox.c.destination, outbox.c.queued_at).where(is_held)).all()
-    connection.execute(outbox.delete().where(is_held))
-    return {row.destination: row.queued_at for row in held}
 
 
 def next_due(connection: sa.Connection, destination: str, now: datetime) -> sa.Row[Any] | None:
@@ -146,12 +127,7 @@ def list_messages(
 
 def delete_messages_before(connection: sa.Connection, cut_off: datetime) -> int:
     """Forget the incidents that ended and were last spoken of before then, unless a message still waits."""
-    is_needed = (_other.c.found_at >= cut_off) | _other.c.state.in_([HELD, PENDING])
+    is_needed = (_other.c.found_at >= cut_off) | (_other.c.state == PENDING)
     has_ended = sa.exists().where(_same_thread, ~_other.c.is_open, _other.c.number >= outbox.c.number)
     old = outbox.delete().where(has_ended, ~sa.exists().where(_same_thread, is_needed))
-    deleted = connection.execute(old).rowcount
-    is_spoken_of = sa.exists().where(
-        outbox.c.incident_id == sa.func.coalesce(gap_members.c.gap_id, gap_members.c.incident_id)
-    )
-    connection.execute(gap_members.delete().where(gap_members.c.end < cut_off, ~is_spoken_of))
-    return deleted
+    return connection.execute(old).rowcount

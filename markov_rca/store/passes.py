@@ -31,9 +31,13 @@ def last_pass(connection: sa.Connection) -> sa.Row[Any] | None:
     """The latest finished pass. A regular one is preferred, as only those look at every scope."""
     is_regular = sa.case((passes.c.kind == "regular", 1), else_=0)
     finished = sa.select(passes).where(passes.c.finished_at.is_not(None))
-    return connection.execute(
-        finished.order_by(is_regular.desc(), passes.c.finished_at.desc()).limit(1)
-    ).first()
+    return connection.execute(finished.order_by(is_regular.desc(), passes.c.id.desc()).limit(1)).first()
+
+
+def last_pass_before(connection: sa.Connection, moment: datetime) -> datetime | None:
+    """When the last regular pass began that was finished and could not know what came after the moment."""
+    earlier = sa.select(sa.func.max(passes.c.started_at)).where(passes.c.started_at < moment)
+    return connection.scalar(earlier.where(passes.c.kind == "regular", passes.c.finished_at.is_not(None)))
 
 
 def read_progress(connection: sa.Connection, source: str) -> datetime | None:
@@ -41,8 +45,8 @@ def read_progress(connection: sa.Connection, source: str) -> datetime | None:
 
 
 def advance_progress(connection: sa.Connection, source: str, read_until: datetime) -> None:
-    before = read_progress(connection, source)
-    if before is None:
+    """It goes back too, when a clock that was fast is set right."""
+    if not connection.execute(
+        progress.update().filter_by(source=source).values(read_until=read_until)
+    ).rowcount:
         connection.execute(progress.insert().values(source=source, read_until=read_until))
-    elif read_until > before:
-        connection.execute(progress.update().where(progress.c.source == source).values(read_until=read_until))

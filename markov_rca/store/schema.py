@@ -82,6 +82,10 @@ incidents = sa.Table(
     sa.Column("lease_until", UtcDateTime),
     sa.Column("error", UserText),  # why the last attempt failed
     sa.Column("failing_since", UtcDateTime),
+    # Where the events have shown the fault beyond its anomalies. One found from other scopes has only this.
+    sa.Column("followed_from", UtcDateTime),
+    sa.Column("followed_until", UtcDateTime),
+    sa.Column("recovery", sa.String(16)),  # as in its report
     sa.Index(None, "client", "platform", "latest_end"),
 )
 
@@ -107,6 +111,12 @@ reports = sa.Table(
     sa.Column("impact_change", sa.Double),
     sa.Column("impact_size", sa.Double, nullable=False),  # its absolute value, or 0
     sa.Column("stored_at", UtcDateTime, nullable=False),
+    sa.Column("severity", sa.String(16)),
+    sa.Column("value_lost", sa.Double),  # in `currency`: the first, if the report has several
+    sa.Column("currency", UserText),
+    sa.Column("shared_id", Id),
+    sa.Column("mute_id", sa.Integer),
+    sa.Column("news", sa.String(16), index=True),  # how it is to be announced; null once that is done
     sa.Index(None, "client", "platform", "start"),
 )
 
@@ -115,6 +125,20 @@ report_bodies = sa.Table(
     metadata,
     sa.Column("incident_id", Id, sa.ForeignKey("reports.incident_id", ondelete="CASCADE"), primary_key=True),
     sa.Column("body", sa.Text, nullable=False),
+    sa.Column("brief", sa.Text),  # the same without its evidence
+)
+
+mutes = sa.Table(
+    "mutes",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("client", UserText),
+    sa.Column("platform", UserText),
+    sa.Column("event", UserText),
+    sa.Column("kind", sa.String(32)),
+    sa.Column("until", UtcDateTime, nullable=False, index=True),
+    sa.Column("reason", UserText, nullable=False),
+    sa.Column("author", UserText),
 )
 
 passes = sa.Table(

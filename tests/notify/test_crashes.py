@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks.soak.audit import audit
 from benchmarks.soak.run import soak
+from benchmarks.soak.stories import Outage
 from markov_rca.values import Anomaly, Scope
 from tests.support.cli import COMMAND
 from tests.support.desk import NOW, hook, on_both_stores, report
@@ -23,7 +24,9 @@ def test_a_short_soak(request, store):
     assert faults == dict.fromkeys(faults, 0)
     assert happened["SIGKILLs"] == 4
     assert happened["MongoDB restarts mid-read"] == happened["InfluxDB restarts mid-read"] == 1
-    assert all(happened[name] for name in ("answers of 500", "answers of 429", "timeouts", "messages"))
+    assert all(
+        happened[name] for name in ("answers of 500", "answers of 429", "timeouts", "shared incidents")
+    )
 
 
 def test_the_soaks_audit_sees_each_fault():
@@ -36,8 +39,9 @@ def test_the_soaks_audit_sees_each_fault():
     events = pd.DataFrame({"timestamp": [over.window.start] * over.window.events})
     opened, resolved = call("a", "opened", report()), call("b", "resolved", over)
 
-    def faults(reports=(over,), calls=(opened, opened, resolved), events=events):
-        return {name for name, count in audit([story], events, reports, {"a", "b"}, calls).items() if count}
+    def faults(reports=(over,), calls=(opened, opened, resolved), events=events, outages=()):
+        found = audit([story], outages, {over.incident.scope: events}, reports, {"a", "b"}, calls)
+        return {name for name, count in found.items() if count}
 
     assert faults() == set()
     assert faults(reports=[]) == {"incidents lost"}
@@ -47,6 +51,13 @@ def test_the_soaks_audit_sees_each_fault():
     assert "messages under two ids" in faults(calls=[opened, call("c", "opened", report()), resolved])
     assert "messages out of order" in faults(calls=[opened, resolved, opened])
     assert "ids with two bodies" in faults(calls=[opened, call("a", "resolved", over)])
+    outage = Outage("cart", NOW, NOW)
+    loud = call("c", "opened", report(id="inc-2", client=outage.scopes[2].client))
+    assert faults(calls=[opened, resolved, loud], outages=[outage]) == {
+        "incidents lost",
+        "shared faults not told once, from start to end",
+        "messages about a muted client",
+    }
 
 
 @on_both_stores

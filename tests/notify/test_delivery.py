@@ -34,19 +34,23 @@ def many(count):
 
 
 @on_both_stores
-def test_a_transaction_that_fails_leaves_no_message(desk, receiver):
+def test_an_announcement_that_fails_leaves_no_message_and_is_made_later(desk, receiver):
     desk.configure(hook(receiver))
+    desk.store_reports(report())
     with pytest.raises(ZeroDivisionError), desk.store.transaction() as connection:
-        announce(connection, desk.settings, None, report(), NOW)
+        announce(connection, desk.settings, NOW)
         raise ZeroDivisionError
     assert desk.messages() == []
+    desk.announce()
+    assert desk.states() == ["pending"]
 
 
 @on_both_stores
 def test_retries_keep_the_id_the_body_and_the_order(desk, receiver, quick_retries):
     desk.configure(hook(receiver, timeout="2s"))
     receiver.script += [500, HANG, 429, 404]
-    desk.announce(report(), report(cause={"kind": "slow"}), report("resolved"))
+    for each in (report(), report(cause={"kind": "slow"}), report("resolved")):
+        desk.announce(each)
     delivery = desk.deliver(patience=60)
     assert receiver.types == ["opened", "updated", "resolved"]
     assert len({(call.id, call.body) for call in receiver.calls[:5]}) == 1
@@ -101,7 +105,8 @@ def test_an_endpoint_that_hangs_delays_no_other(desk, receiver, other, slow_retr
 def test_one_message_that_fails_holds_up_its_own_incident_alone(desk, receiver, slow_retries):
     desk.configure(hook(receiver))
     receiver.script.append(500)
-    desk.announce(report(id="a"), report("resolved", id="a"), report(id="b"))
+    desk.announce(report(id="a"))
+    desk.announce(report("resolved", id="a"), report(id="b"))
     desk.deliver()
     assert desk.states() == ["pending", "pending", "sent"]
 

@@ -121,7 +121,7 @@ def test_a_filter_opens_late_and_still_resolves(desk, receiver):
 
 def test_a_client_gets_its_own_reports_and_no_link(desk, receiver, other):
     desk.configure(hook(receiver, clients="acme"), hook(other, clients=["acme", "zeta"], internal=True))
-    desk.tell(report(), report(id="inc-2", client="zeta"))
+    desk.tell(report(), report(id="inc-2", client="zeta", cause={"event": "cart"}))
     assert [body["data"]["incident"]["client"] for body in receiver.taken] == ["acme"]
     assert DASHBOARD.encode() not in receiver.calls[0].body
     assert [body["url"] for body in other.taken] == [f"{DASHBOARD}/?incident=inc-{n}" for n in (1, 2)]

@@ -20,6 +20,7 @@ from tests.support.reports import FOREIGN, FUNNEL, HOSTILE, make_report
 
 SCHEMAS = Path(__file__).parents[2] / "docs" / "schemas"
 LINK = f"{DASHBOARD}/?incident=inc-1"
+TITLE = "CRITICAL acme/web: "
 PINGS = "<!channel> <@U1> @everyone <http://127.0.0.1:9|x> [x](http://127.0.0.1:9) & co"
 AWKWARD_NAMES = [FOREIGN, HOSTILE, [name + "<&>🛒" * 2000 for name in FUNNEL]]
 
@@ -77,6 +78,17 @@ PAGERDUTY = {
         },
     },
 }
+CHANGE_EVENT = {
+    "required": ["routing_key", "payload"],
+    "propertyNames": {"enum": ["routing_key", "payload", "links"]},
+    "properties": {
+        "payload": {
+            "required": ["summary"],
+            "propertyNames": {"enum": ["summary", "source", "timestamp", "custom_details"]},
+            "properties": {"summary": text(1024)},
+        }
+    },
+}
 
 
 def pagerduty(receiver, **more):
@@ -121,12 +133,12 @@ def test_a_huge_report_loses_only_its_lowest_transitions(desk, receiver):
     assert kept == huge.to_dict()["transitions"][: -body["omitted_transitions"]]
 
 
-def test_slack_leads_with_the_cause_and_links_to_the_report(desk, receiver):
+def test_slack_leads_with_the_severity_and_the_client_and_links_to_the_report(desk, receiver):
     desk.configure({"type": "slack", "url": receiver.url})
     desk.tell(report(), report("resolved"), report("resolved", id="inc-2"))
     leads = [body["blocks"][0]["text"]["text"] for body in receiver.taken]
-    assert leads == [state + report().summary for state in ("", "Resolved: ", "Already over: ")]
-    assert receiver.taken[0]["text"].startswith(report().summary)
+    assert leads == [TITLE + state + report().summary for state in ("", "Resolved. ", "Already over. ")]
+    assert receiver.taken[0]["text"] == leads[0]
     assert receiver.taken[0]["blocks"][-1]["text"]["text"] == f"<{LINK}|Open the report>"
 
 
@@ -142,32 +154,35 @@ def test_no_name_is_markup_to_slack_or_breaks_its_limits(name, repeats):
 
 
 def test_pagerduty_triggers_and_resolves_on_one_key(desk, receiver):
-    desk.configure(pagerduty(receiver, severity="critical"))
+    desk.configure(pagerduty(receiver, severity="error"))
     desk.tell(report(), report(cause={"kind": "slow"}), report("resolved"))
     assert [(body["event_action"], body["dedup_key"]) for body in receiver.taken] == [
         (action, "inc-1") for action in ("trigger", "trigger", "resolve")
     ]
     first = receiver.taken[0]
-    assert first["payload"]["summary"].startswith(report().summary)
-    assert (first["payload"]["severity"], first["links"][0]["href"]) == ("critical", LINK)
+    assert first["payload"]["summary"] == TITLE + report().summary
+    assert (first["payload"]["severity"], first["links"][0]["href"]) == ("error", LINK)
 
 
 @pytest.mark.parametrize("names", AWKWARD_NAMES)
-def test_pagerduty_keeps_nothing_open_of_what_is_already_over(desk, receiver, names):
-    desk.configure(pagerduty(receiver))
-    desk.tell(report("resolved", names=names))
-    assert [body["event_action"] for body in receiver.taken] == ["trigger", "resolve"]
-    assert receiver.taken[0]["payload"]["severity"] == "info"
-    for call in receiver.calls:
-        validate(call.json, PAGERDUTY)
+def test_pagerduty_pages_nobody_for_what_is_over_or_harmless(desk, receiver, names):
+    desk.configure(pagerduty(receiver, url=f"{receiver.url}/v2/enqueue", min_severity="info"))
+    harmless = {"kind": "traffic", "impact": []}
+    desk.tell(
+        report("resolved", names=names), report(id="inc-2", cause=harmless), report(id="inc-3", names=names)
+    )
+    assert [call.path for call in receiver.calls] == ["/hook/v2/change/enqueue"] * 2 + ["/hook/v2/enqueue"]
+    for call, schema in zip(receiver.calls, (CHANGE_EVENT, CHANGE_EVENT, PAGERDUTY), strict=True):
+        validate(call.json, schema)
         assert len(call.body) < 512_000
+    assert receiver.taken[2]["payload"]["severity"] == "critical"
 
 
 def test_apprise_leads_with_the_cause_and_pings_nobody(desk, receiver):
     desk.configure(apprise(receiver))
     desk.tell(report(), report(id="inc-2", names=named(PINGS)))
     plain, hostile = (body["message"] for body in receiver.taken)
-    assert plain.splitlines()[:2] == [report().summary, LINK]
+    assert plain.splitlines()[:2] == [TITLE + report().summary, LINK]
     assert "everyone" in hostile
     assert not re.search(r"<[!@h]|@everyone|\]\(", hostile)
 

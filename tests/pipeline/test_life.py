@@ -7,8 +7,8 @@ from markov_rca.store.reports import find_report
 from tests.support.site import at, shop_log
 
 
-def events_until(hours):
-    return shop_log()[shop_log().timestamp < at(hours)]
+def without(first, last):
+    return shop_log()[~shop_log().timestamp.between(at(first), at(last))]
 
 
 def test_it_opens_grows_and_resolves_under_one_id(site, receiver, store_url):
@@ -26,10 +26,10 @@ def test_it_opens_grows_and_resolves_under_one_id(site, receiver, store_url):
     site.alert("checkout", 14, 17)
     site.alert("purchase", 15, 17)
     (ended,) = site.run(17.1)
-    assert (ended.incident.status, ended.provisional) == ("resolved", True)
-    (final,) = site.run(18)
-    assert not final.provisional
-    assert site.run(19) == []
+    assert (ended.incident.status, ended.provisional) == ("open", True)
+    (final,) = site.run(20)
+    assert (final.incident.status, final.provisional) == ("resolved", False)
+    assert site.run(21) == []
 
     assert {each.incident.id for each in (opened, grown, ended, final)} == {site.stored()[0].incident_id}
     assert receiver.types == ["opened", "resolved"]
@@ -82,13 +82,13 @@ def test_a_lost_all_clear_resolves_after_a_day(site, receiver):
 
 def test_late_events_are_picked_up_within_the_look_back_only(site):
     site.configure(pipeline={"look_back": "6h"})
-    site.alert("checkout", 14, 17)
-    site.write_events(events_until(15))
-    (early,) = site.run(18)
-    assert site.run(18.5) == []
+    site.alert("search", 14, 17)
+    site.write_events(without(15, 16.5))
+    (early,) = site.run(20)
+    assert site.run(20.5) == []
 
-    site.write_events(events_until(16))
-    (fuller,) = site.run(19)
+    site.write_events(without(16, 16.5))
+    (fuller,) = site.run(21)
     assert fuller.window.events > early.window.events
     assert site.run(24) == []
 
@@ -98,7 +98,7 @@ def test_late_events_are_picked_up_within_the_look_back_only(site):
     assert whole.window.events > fuller.window.events
 
 
-@pytest.mark.parametrize(("now", "told"), [(18, ["opened"]), (17 + 25, [])])
+@pytest.mark.parametrize(("now", "told"), [(20, ["opened"]), (17 + 25, [])])
 def test_one_that_is_over_when_first_seen_is_told_once_unless_it_is_history(site, receiver, now, told):
     site.alert("checkout", 14, 17)
     assert len(site.run(now)) == 1
@@ -108,8 +108,8 @@ def test_one_that_is_over_when_first_seen_is_told_once_unless_it_is_history(site
 
 def test_a_backfill_is_silent_unless_asked(site, receiver):
     site.alert("checkout", 14, 17)
-    assert len(site.run(18, since=at(0), mode="quiet")) == 1
-    site.run(19)
+    assert len(site.run(20, since=at(0), mode="quiet")) == 1
+    site.run(21)
     assert receiver.types == []
     site.run(100, since=at(0), mode="history")
     site.run(101, since=at(0), mode="history")
@@ -159,7 +159,7 @@ def test_an_alert_in_the_future_waits_for_its_time(site):
 def test_retention_deletes_old_reports_and_they_do_not_come_back(site, receiver, store_url):
     site.configure(store=store_url, pipeline={"retention": "30d"})
     site.alert("checkout", 14, 17)
-    site.run(18)
+    site.run(20)
     site.run(29 * 24)
     assert len(site.stored()) == 1
     site.run(32 * 24)

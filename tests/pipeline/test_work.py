@@ -13,7 +13,7 @@ import pytest
 import sqlalchemy as sa
 
 from markov_rca.errors import MarkovRcaError
-from markov_rca.pipeline import executors, run, schedule
+from markov_rca.pipeline import executors, run, schedule, work
 from markov_rca.pipeline.executors import Executor, do_job
 from markov_rca.pipeline.intake import record_alerts
 from markov_rca.pipeline.run import run_pass
@@ -48,7 +48,7 @@ def leased(site):
 def test_a_failing_scope_stops_no_other_and_is_tried_again(site, receiver):
     site.alert("checkout", 14, 17)
     site.alert("checkout", 14, 17, client="zenith")
-    outcome = run_pass(site.settings, now=at(18))
+    outcome = run_pass(site.settings, now=at(20))
     assert [each.incident.client for each in outcome.reports] == ["acme"]
     with pytest.raises(MarkovRcaError, match=r"^zenith/web: .*has no events") as raised:
         outcome.raise_for_failures()
@@ -58,8 +58,8 @@ def test_a_failing_scope_stops_no_other_and_is_tried_again(site, receiver):
 
     site.clients = ("acme", "zenith")
     site.write_events(shop_log())
-    assert [each.incident.client for each in site.run(19)] == ["zenith"]
-    assert receiver.types == ["opened", "opened"]
+    assert [each.incident.client for each in site.run(21)] == ["zenith"]
+    assert [len(body.get("covers", [1])) for body in receiver.taken] == [1, 2]
 
 
 def test_a_stray_alert_stops_failing_passes_after_the_look_back_but_is_never_dropped(site):
@@ -96,7 +96,8 @@ def test_a_malformed_alert_does_not_hide_the_others(site):
     assert "before its start" in outcome.failure_lines[0]
 
 
-def test_a_client_that_hangs_holds_up_neither_the_reports_nor_the_messages_of_others(site, receiver):
+def test_a_client_that_hangs_holds_up_neither_the_reports_nor_the_messages_of_others(site, receiver, monkeypatch):
+    monkeypatch.setattr(work, "_LONGEST_LULL", timedelta(seconds=1))
     site.clients = ("acme", "huge")
     site.write_events(shop_log())
     for hour in range(3):
@@ -107,7 +108,7 @@ def test_a_client_that_hangs_holds_up_neither_the_reports_nor_the_messages_of_ot
         if request.scope.client == "huge":
             wait_until(lambda: len(receiver.taken) >= 3, 60, "acme's messages")
 
-    assert len(site.run(18, open_executor=executor_that(hang_until_acme_has_heard))) == 6
+    assert len(site.run(mode="history", open_executor=executor_that(hang_until_acme_has_heard))) == 6
     assert [body["data"]["incident"]["client"] for body in receiver.taken[:3]] == ["acme"] * 3
 
 
@@ -189,7 +190,7 @@ def test_a_pass_that_has_lost_its_lease_stores_nothing(site, receiver, store_url
 def test_the_very_next_pass_finishes_what_a_killed_one_began(tmp_path, store_url):
     site = Site(tmp_path, store=store_url, pipeline={"lease": "2s", "workers": 2})
     for hour in range(run.ANALYSES_FOR_PROCESSES):
-        site.alert("search", hour, hour + 0.5)
+        site.alert("search", hour, hour + 0.25)
     killed = psutil.Popen([*COMMAND, "run", "--config", site.config], stderr=subprocess.DEVNULL)
     wait_until(lambda: leased(site) and len(killed.children()) > 2, what="the workers")
     workers = killed.children()

@@ -6,6 +6,8 @@ import pytest
 
 from markov_rca.notify.announce import announce
 from markov_rca.notify.delivery import deliver_due
+from markov_rca.pipeline.publishing import news_mode
+from markov_rca.pipeline.shared_incidents import regroup
 from markov_rca.settings.root import Settings
 from markov_rca.store.outbox import list_messages
 from markov_rca.store.reports import load_report, save_report
@@ -42,12 +44,19 @@ class Desk:
         }
         self.settings = Settings(**self.config)
 
-    def announce(self, *reports, now=NOW, mode="live"):
+    def store_reports(self, *reports, now=NOW, mode="live"):
         with self.store.transaction() as connection:
             for each in reports:
-                previous = load_report(connection, each.incident.id)
-                save_report(connection, each, now)
-                announce(connection, self.settings, previous, each, now, mode)
+                stored = load_report(connection, each.incident.id)
+                save_report(
+                    connection, each, now, news_mode(connection, self.settings, stored, each, now, mode)
+                )
+
+    def announce(self, *reports, now=NOW, mode="live"):
+        self.store_reports(*reports, now=now, mode=mode)
+        with self.store.transaction() as connection:
+            regroup(connection)
+            announce(connection, self.settings, now)
 
     def deliver(self, patience=0):
         return deliver_due(self.store, self.settings, timedelta(seconds=patience))

@@ -29,6 +29,20 @@ def shop_log():
     return events[["user", "event", "timestamp", "browser"]]
 
 
+@cache
+def _healthy(sessions_per_day, seed, until):
+    events = shop_events(at(-8 * 24), at(until), sessions_per_day, seed)
+    return events[["user", "event", "timestamp", "browser"]]
+
+
+def log_with(*faults, sessions_per_day=1500, seed=1, until=48):
+    """Each fault is a kind, an event and two hours, and then any of Fault's options."""
+    events = _healthy(sessions_per_day, seed, until)
+    for kind, event, start, end, *more in faults:
+        events = inject(events, Fault(kind, event, at(start), end and at(end), **dict(*more)))
+    return events
+
+
 class Site:
     def __init__(self, folder, clients=("acme",), **config):
         self.folder, self.clients = folder, clients
@@ -51,7 +65,12 @@ class Site:
         return load_settings(self.config)
 
     def write_events(self, events):
-        scoped = pd.concat([events.assign(client=client, platform="web") for client in self.clients])
+        self.write_logs(dict.fromkeys(self.clients, events))
+
+    def write_logs(self, by_client):
+        scoped = pd.concat(
+            [events.assign(client=client, platform="web") for client, events in by_client.items()]
+        )
         scoped.to_parquet(self.folder / "events.parquet")
 
     def alert(self, event, start, end=None, client="acme"):

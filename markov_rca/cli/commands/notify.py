@@ -38,7 +38,7 @@ def list_messages(
     from markov_rca.store.database import open_store
 
     settings = load_settings(config)
-    states = () if everything else (outbox.HELD, outbox.PENDING, outbox.FAILED)
+    states = () if everything else (outbox.PENDING, outbox.FAILED)
     with open_store(settings.store) as store, store.reading() as connection:
         rows = outbox.list_messages(connection, states, limit, destination=to, incident_id=incident)
     if to and not rows:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from markov_rca.cli.options import ConfigOption, FormatOption, OutputOption, SinceOption, UntilOption
-from markov_rca.values import Verdict
+from markov_rca.values import Severity, Verdict
 
 _TABLE_ROWS = 50
 
@@ -21,6 +21,8 @@ def list_reports(
         Literal["open", "resolved"] | None, typer.Option(help="Only open, or only resolved, incidents.")
     ] = None,
     verdict: Annotated[Verdict | None, typer.Option(help="Only reports with this verdict.")] = None,
+    severity: Annotated[Severity | None, typer.Option(help="Only reports of this severity.")] = None,
+    sort: Annotated[Literal["newest", "cost"], typer.Option(help="Which come first.")] = "newest",
     since: SinceOption = None,
     until: UntilOption = None,
     limit: Annotated[
@@ -30,7 +32,7 @@ def list_reports(
     format: FormatOption = None,
     output: OutputOption = None,
 ) -> None:
-    """A line for each incident, newest first. With --format or --output, the whole reports."""
+    """A line for each incident. With --format or --output, the whole reports."""
     from markov_rca.cli.output import check_output, print_listing, write_reports
     from markov_rca.settings.loading import load_settings
     from markov_rca.store import reports
@@ -46,6 +48,8 @@ def list_reports(
             connection,
             *parse_range(since, until, settings.zone),
             limit and limit + 1,
+            sort,
+            severity=severity,
             client=client,
             platform=platform,
             status=status,

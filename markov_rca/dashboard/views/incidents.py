@@ -7,6 +7,7 @@ import streamlit as st
 from markov_rca.dashboard import access
 from markov_rca.dashboard.context import Context
 from markov_rca.dashboard.inbox import MARKS, Entry, pick_incident, show_inbox
+from markov_rca.dashboard.muting import offer_muting
 from markov_rca.dashboard.report_view import offer_downloads, show_report
 from markov_rca.dashboard.widgets import REFRESH, explaining_errors
 from markov_rca.reporting.data import ReportedIncident
@@ -15,7 +16,7 @@ from markov_rca.reporting.report import Report
 from markov_rca.reporting.text import markdown_text, visible
 from markov_rca.store.feedback import LONGEST_NOTE, add_mark, is_about, marks_of
 from markov_rca.store.inbox import Filter, list_incidents, scopes_with_incidents
-from markov_rca.store.reports import find_report, load_report
+from markov_rca.store.reports import find_report
 from markov_rca.values import Scope, Span
 
 _MOST_LISTED = 200
@@ -37,18 +38,22 @@ def _show_incident(context: Context, incident_id: str) -> None:
     incident = report.incident
     st.set_page_config(page_title=visible(f"{incident.client}/{incident.platform}: {report.summary}"))
     # The other views open on this incident's scope and window.
-    st.session_state["scope"] = Scope(incident.client, incident.platform)
+    place = report.shared.hit[0] if report.shared else incident
+    st.session_state["scope"] = Scope(place.client, place.platform)
     st.session_state["span"] = Span(incident.start, incident.end)
     with toolbar:
-        _offer_other_incidents(context, incident)
-        _offer_marking(context, report)
+        if not report.shared:
+            _offer_other_incidents(context, incident)
+            _offer_marking(context, report)
+        offer_muting(context, report)
         offer_downloads(report)
-    if incident.merged_into:
+    if other := incident.merged_into or (None if report.shared else incident.shared_id):
+        role = "took this incident over" if incident.merged_into else "lists all who are hit"
         st.button(
-            f"Open {markdown_text(incident.merged_into)}, which took this incident over",
+            f"Open {markdown_text(other)}, which {role}",
             type="primary",
             on_click=st.query_params.update,
-            kwargs={"incident": incident.merged_into},
+            kwargs={"incident": other},
         )
     show_report(report)
     if incident.status == "open" or report.provisional:
@@ -60,7 +65,7 @@ def _show_incident(context: Context, incident_id: str) -> None:
 def _follow(context: Context, shown: Report) -> None:
     """Draw the page again once a pass has changed the report."""
     with context.store.reading() as connection:
-        has_changed = load_report(connection, shown.incident.id) != shown
+        has_changed = find_report(connection, shown.incident.id) != shown
     if has_changed:
         st.rerun()
 

@@ -15,7 +15,7 @@ def send(destination: Route, message_id: str, body: str, dashboard_url: str | No
         # Checked again here because the config may have changed while the message waited.
         if not all(map(destination.admits, message.clients)):
             raise Refused("the destination is no longer this client's")
-        if dashboard_url and destination.gets_links:
+        if dashboard_url and destination.is_internal:
             message = message.model_copy(update={"url": _link(dashboard_url, message)})
         import_module(f"{__name__}.{destination.type}").send(destination, message_id, message)
     except SendError:
@@ -26,9 +26,9 @@ def send(destination: Route, message_id: str, body: str, dashboard_url: str | No
 
 def _link(dashboard_url: str, message: Message) -> str:
     incident = message.data.incident
-    if message.covers or message.test:  # these have no report of their own
-        return f"{dashboard_url}/"
-    return f"{dashboard_url}/?{urlencode({'incident': incident.merged_into or incident.id})}"
+    own = incident.shared_id if message.covers else None if message.test else incident.id
+    shown = incident.merged_into or own
+    return f"{dashboard_url}/" + f"?{urlencode({'incident': shown})}" * bool(shown)
 
 
 def problem_with(destination: Route) -> str | None:

@@ -6,7 +6,7 @@ import re
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
 from markov_rca.notify.destinations.errors import Refused, Unreachable
-from markov_rca.notify.destinations.wording import clip, facts, lead, place
+from markov_rca.notify.destinations.wording import clip, facts, lead, title
 from markov_rca.notify.message import Message
 from markov_rca.settings.notify import Route
 
@@ -19,7 +19,7 @@ logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
 
 def send(destination: Route, _message_id: str, message: Message) -> None:
     was_taken = open_service(destination).notify(
-        title=_inert(place(message)),
+        title=_inert(title(message)),
         body=body(message),
         notify_type=NotifyType.FAILURE if message.is_open else NotifyType.SUCCESS,
         body_format=NotifyFormat.TEXT,  # Apprise then escapes it for services that read HTML or Markdown

@@ -1,4 +1,4 @@
-"""One POST to a destination, and what its answer means."""
+"""One request to a destination, and what its answer means."""
 
 import asyncio
 import logging
@@ -12,7 +12,6 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from markov_rca.notify.destinations.errors import Refused, SendError, Unreachable
-from markov_rca.settings.notify import Route
 
 # These judge the message itself. Any other status, a 404 or 401 included, may pass with the next deploy.
 _REFUSALS = {400, 410, 413, 415, 422}
@@ -22,15 +21,15 @@ _LONGEST_RETRY_AFTER_SECONDS = 24 * 3600
 logging.getLogger("httpx").setLevel(logging.WARNING)
 
 
-def post(destination: Route, body: str, headers: dict[str, str] | None = None) -> None:
-    seconds = destination.timeout.total_seconds()
+def post(
+    url: str, timeout: timedelta, body: str, headers: dict[str, str] | None = None, method: str = "POST"
+) -> None:
+    seconds = timeout.total_seconds()
     headers = {"content-type": "application/json", "user-agent": "markov-rca", **(headers or {})}
     client = httpx.AsyncClient(timeout=None, follow_redirects=False, verify=_trusted_certificates())
     try:
         # One deadline for the whole exchange: httpx's own restarts with each byte of a dripping answer.
-        asyncio.run(
-            asyncio.wait_for(_post(client, destination.url.get_secret_value(), body, headers), seconds)
-        )
+        asyncio.run(asyncio.wait_for(_post(client, method, url, body, headers), seconds))
     except TimeoutError:
         raise Unreachable(f"it gave no answer within {seconds:g} s") from None
     except httpx.TransportError as error:
@@ -41,9 +40,9 @@ def post(destination: Route, body: str, headers: dict[str, str] | None = None) -
         raise Refused("its URL is not valid") from None
 
 
-async def _post(client: httpx.AsyncClient, url: str, body: str, headers: dict[str, str]) -> None:
+async def _post(client: httpx.AsyncClient, method: str, url: str, body: str, headers: dict[str, str]) -> None:
     # Streamed and left unread, so that a huge or endless answer costs nothing.
-    async with client, client.stream("POST", url, content=body.encode(), headers=headers) as response:
+    async with client, client.stream(method, url, content=body.encode(), headers=headers) as response:
         _judge(response)
 
 

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from markov_rca.notify.destinations.http import post
-from markov_rca.notify.destinations.wording import clip, facts, lead, place
+from markov_rca.notify.destinations.wording import clip, facts, lead
 from markov_rca.notify.message import Message
 from markov_rca.settings.notify import SlackDestination
 
@@ -17,7 +17,7 @@ _FIELDS = 10
 
 
 def send(destination: SlackDestination, _message_id: str, message: Message) -> None:
-    post(destination, json.dumps(payload(message)))
+    post(destination.url.get_secret_value(), destination.timeout, json.dumps(payload(message)))
 
 
 def payload(message: Message) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def payload(message: Message) -> dict[str, Any]:
         link = f"<{_escaped(message.url, _FIELD)}|Open the report>"
         blocks.append({"type": "section", "text": {"type": "mrkdwn", "text": link, "verbatim": True}})
     return {
-        "text": _escaped(f"{lead(message)} ({place(message)})", _SECTION),  # what a phone shows
+        "text": _escaped(lead(message), _SECTION),  # what a phone shows
         "mrkdwn": False,
         "unfurl_links": False,  # event names are often URLs
         "unfurl_media": False,

@@ -16,4 +16,4 @@ def send(destination: WebhookDestination, message_id: str, message: Message) -> 
     if destination.secret:
         signer = Webhook(destination.secret.get_secret_value())
         headers["webhook-signature"] = signer.sign(message_id, sent_at, body)
-    post(destination, body, headers)
+    post(destination.url.get_secret_value(), destination.timeout, body, headers)

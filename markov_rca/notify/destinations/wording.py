@@ -1,46 +1,76 @@
 """A message in plain words, for the destinations that people read. Nothing here is escaped."""
 
 from markov_rca.notify.message import OPENED, RESOLVED, Message
-from markov_rca.notify.news import named_causes
-from markov_rca.reporting import figures
+from markov_rca.reporting import figures, status
+from markov_rca.reporting.cost import in_words
 from markov_rca.reporting.headline import headline
-from markov_rca.reporting.text import visible
+from markov_rca.reporting.sections.context import change_lines
+from markov_rca.reporting.text import shortened, visible
 
 _MOST_LISTED = 8
+_LONGEST_PLACE = 80
+
+
+def title(message: Message) -> str:
+    """The severity and the client, which is all that a locked phone shows."""
+    incident, clients = message.data.incident, sorted({each.client for each in message.covers})
+    where = str(incident.scope)
+    if len(clients) > 1:
+        where = f"{len(clients)} clients"
+    elif clients and incident.platform == "*":
+        where = f"{clients[0]}, {len({each.platform for each in message.covers})} platforms"
+    return f"{message.data.severity.upper()} {shortened(where, _LONGEST_PLACE)}"
 
 
 def lead(message: Message) -> str:
-    """The one-sentence cause, after a word on the incident's state unless it has just opened."""
+    """The title, a word on the incident's state unless it has just opened, and the one-sentence cause."""
+    return f"{title(message)}: {_state(message)}{message.data.summary}"
+
+
+def _state(message: Message) -> str:
     incident = message.data.incident
-    if message.test:
-        state = ""
-    elif incident.merged_into:
-        state = f"Merged into incident {incident.merged_into}, which carries on. "
-    elif message.type == RESOLVED:
-        state = "Resolved: "
-    elif message.type == OPENED:
-        state = "" if message.is_open else "Already over: "
-    else:
-        state = "Updated: " if message.is_open else "Updated, after it ended: "
-    return state + message.data.summary
-
-
-def place(message: Message) -> str:
-    if message.covers:
-        return _listing(sorted({f"{each.client}/{each.platform}" for each in message.covers}))
-    return f"{message.data.incident.client}/{message.data.incident.platform}"
+    if incident.merged_into:
+        return f"Merged into incident {incident.merged_into}, which carries on. "
+    if message.test or incident.id.startswith("missed-"):
+        return ""
+    if message.type == RESOLVED:
+        closed = {
+            "accepted": "Not recovered, and accepted as the new normal. ",
+            "unknown": "Closed, with no sign of recovery. ",
+        }
+        return closed.get(incident.recovery or "", "Resolved. ")
+    if message.type == OPENED:
+        return "" if message.is_open else "Already over. "
+    if message.was_muted:
+        return "Its mute has ended, and it is still open. "
+    if incident.recovery == "ongoing":
+        return "The fault goes on, though no alert is firing. "
+    return "Updated. " if message.is_open else "Updated, after it ended. "
 
 
 def facts(message: Message) -> dict[str, str]:
     """Labelled lines, none of them empty."""
-    report, incident = message.data, message.data.incident
-    top = headline(report)
+    report, incident, shared = message.data, message.data.incident, message.data.shared
+    top, zone = headline(report), report.zone
     answers = top.facts if report.cause and not (message.covers or message.test) else []
+    hit = (
+        [f"{each.client}/{each.platform}" + f" ({each.cost})" * bool(each.cost) for each in shared.hit]
+        if shared
+        else []
+    )
+    earlier = [f"{figures.day(each.start, zone)} ({each.id})" for each in report.earlier_incidents]
     lines = {
-        "Where": place(message),
-        "When": f"from {figures.moment(incident.start, report.zone)}" if message.is_open else top.period,
+        "Where": _listing(hit) or str(incident.scope),
+        "Not hit": _listing(shared.not_hit if shared else []),
+        "Too small to tell": _listing(shared.undecided if shared else []),
+        "When": f"from {figures.moment(incident.start, zone)}" if message.is_open else top.period,
         **{fact.label: fact.value + (f" ({fact.detail})" if fact.detail else "") for fact in answers},
-        "Also": " ".join(cause.summary for cause in named_causes(report)[1:]),
+        "Lost so far" if message.is_open else "Lost in all": in_words(report.cost),
+        "Recovery": status.recovery(report) * bool(incident.recovered_at),
+        "What changed": " ".join(map(figures.sentence, change_lines(report))),
+        "Before": _listing(earlier),
+        "Examples": " ".join(each.url or each.text for each in report.examples),
+        "Also": " ".join(cause.summary for cause in report.named_causes[1:]),
         "Note": "" if incident.merged_into else " ".join(top.warnings),
         "Alerts": _listing(list(dict.fromkeys(each.event for each in incident.anomalies))),
         "Incident": incident.id + (" (provisional report)" if report.provisional else ""),

@@ -1,12 +1,13 @@
-"""One message when events stop for many scopes at once."""
+"""One message for one fault in many scopes, given their reports."""
 
-from datetime import UTC, datetime, timedelta
+import re
+from datetime import timedelta
 
 import pandas as pd
 import pytest
 
-from markov_rca.notify.gaps import is_time_to_gather
 from markov_rca.pipeline.run import run_pass
+from markov_rca.store.reports import find_report
 from tests.support.desk import NOW, hook, on_both_stores, report
 from tests.support.logs import steady_log
 
@@ -42,11 +43,94 @@ def test_many_gaps_open_and_resolve_as_one(desk, receiver):
     assert len(receiver.taken[2]["covers"]) == 22
 
 
-def test_two_gaps_are_told_one_by_one(desk, receiver):
+def broken(numbers, status="open", **cause):
+    return gaps(numbers, status, cause)
+
+
+def told(receiver):
+    """Each message's type, id and number of incidents."""
+    ids = [re.sub("[0-9a-f]{12}$", "", body["data"]["incident"]["id"]) for body in receiver.taken]
+    return list(
+        zip(receiver.types, ids, [len(body.get("covers", [1])) for body in receiver.taken], strict=True)
+    )
+
+
+def test_the_message_has_the_total_and_filters_judge_that(desk, receiver, other):
+    desk.configure(hook(receiver, min_impact=300), hook(other, min_impact=400))
+    one_pass(desk, broken(range(3)))
+    ((body,), unmoved) = receiver.taken, other.taken
+    assert (body["data"]["incident"]["client"], body["data"]["incident"]["platform"], unmoved) == (
+        "*",
+        "web",
+        [],
+    )
+    assert [(each["event"], each["change"]) for each in body["data"]["causes"][0]["impact"]] == [
+        ("purchase", -354)
+    ]
+    assert "3 scopes" in body["data"]["summary"] and "354 purchase" in body["data"]["summary"]
+
+
+@pytest.mark.parametrize(
+    ("cause", "is_same"),
+    [
+        ({"kind": "broken_link", "related_event": "product"}, True),
+        ({"segment": {"browser": "Safari", "device": "mobile"}}, True),
+        ({"event": "cart"}, False),
+        ({"kind": "tracking_lost"}, False),
+        ({"segment": {"browser": "Chrome"}}, False),
+        ({"segment": {"country": "DE"}}, False),
+        ({"segment": None}, False),
+        ({"onset": NOW - timedelta(minutes=10)}, False),
+    ],
+)
+def test_which_faults_are_one(desk, receiver, cause, is_same):
     desk.configure(hook(receiver))
+    one_pass(desk, broken(range(3)) + broken([3], **cause))
+    assert [count for *_, count in told(receiver)] == ([4] if is_same else [3, 1])
+
+
+def test_a_member_with_a_second_fault_is_covered_for_one_and_announced_for_the_other(desk, receiver):
+    desk.configure(hook(receiver))
+    (lagging,), (real,) = gaps([0]), broken([0])
+    desk.tell(lagging)
+    one_pass(desk, gaps(range(4)))
     for status in ("open", "open", "resolved"):
-        one_pass(desk, gaps(range(2), status))
-    assert receiver.types == ["opened", "opened", "resolved", "resolved"]
+        one_pass(
+            desk,
+            [
+                lagging.model_copy(update={"causes": lagging.causes + real.causes}).with_incident(
+                    status=status
+                )
+            ],
+        )
+    assert told(receiver) == [
+        ("opened", "inc-0", 1),
+        ("updated", "inc-0", 4),
+        ("opened", "inc-0-own", 1),
+        ("resolved", "inc-0-own", 1),
+    ]
+    with desk.store.reading() as connection:
+        assert find_report(connection, "inc-0-own").incident.id == "inc-0"
+
+
+def test_two_that_turn_out_to_be_one_leave_one_page_open(desk, receiver):
+    desk.configure(hook(receiver))
+    one_pass(desk, broken([0]) + broken([1], event="cart"))
+    one_pass(desk, broken([1]))
+    one_pass(desk, broken([0, 1], "resolved"))
+    assert told(receiver)[2:] == [("updated", "inc-0", 2), ("resolved", "inc-1", 1), ("resolved", "inc-0", 2)]
+    assert receiver.taken[3]["data"]["incident"]["merged_into"] == "inc-0"
+
+
+def test_a_shared_incident_whose_members_all_turn_to_another_fault_is_closed(desk, receiver):
+    desk.configure(hook(receiver))
+    one_pass(desk, gaps(range(3)))
+    one_pass(desk, broken(range(3)))
+    assert sorted(told(receiver)) == [
+        ("opened", "gap-", 3),
+        ("opened", "shared-", 3),
+        ("resolved", "gap-", 3),
+    ]
 
 
 def test_gaps_that_are_already_over_are_one_message(desk, receiver):
@@ -59,16 +143,15 @@ def test_gaps_that_are_already_over_are_one_message(desk, receiver):
 def test_gaps_at_other_hours_are_apart(desk, receiver):
     desk.configure(hook(receiver))
     one_pass(desk, gaps(range(3), "resolved", ended=timedelta(hours=9)) + gaps(range(3, 7), "resolved"))
-    assert [len(body["covers"]) for body in receiver.taken] == [3, 4]
+    assert sorted(len(body["covers"]) for body in receiver.taken) == [3, 4]
 
 
-def test_gaps_that_trickle_in_become_one_and_all_that_opened_resolves(desk, receiver):
+def test_scopes_that_trickle_in_carry_on_the_first_one_s_page(desk, receiver):
     desk.configure(hook(receiver))
     desk.tell(*gaps(range(14)))
-    assert receiver.types == ["opened", "opened", "opened", "updated"]
-    assert [len(body.get("covers", [])) for body in receiver.taken] == [0, 0, 3, 12]
     one_pass(desk, gaps(range(14), "resolved"))
-    assert receiver.types[4:] == ["resolved"] * 3
+    counts = zip(["opened", "updated", "updated", "resolved"], [1, 2, 8, 14], strict=True)
+    assert told(receiver) == [(type, "inc-0", count) for type, count in counts]
 
 
 def test_a_real_cause_found_later_is_told(desk, receiver):
@@ -84,7 +167,7 @@ def test_a_real_cause_that_late_events_reveal_after_the_end_is_told(desk, receiv
     desk.configure(hook(receiver))
     one_pass(desk, gaps(range(4), "resolved"))
     desk.tell(*gaps([0], "resolved", cause={}) * 2)
-    assert [body["data"]["incident"]["id"] for body in receiver.taken] == ["gap-inc-0", "inc-0"]
+    assert told(receiver) == [("opened", "gap-", 4), ("opened", "inc-0", 1)]
 
 
 def test_one_that_fires_after_the_shared_gap_ended_is_told(desk, receiver):
@@ -94,19 +177,11 @@ def test_one_that_fires_after_the_shared_gap_ended_is_told(desk, receiver):
     assert receiver.types == ["opened", "resolved", "opened", "resolved"]
 
 
-def test_open_incidents_that_turn_into_gaps_do_not_each_update(desk, receiver):
-    desk.configure(hook(receiver))
-    one_pass(desk, gaps(range(4), cause={}))
-    one_pass(desk, gaps(range(4)))
-    one_pass(desk, gaps(range(4)))
-    assert receiver.types == ["opened"] * 5
-
-
 @pytest.mark.parametrize("count", [1, 5])
-def test_a_gap_held_by_a_killed_pass_is_told_once_as_it_stands_later(desk, receiver, count):
+def test_a_gap_stored_by_a_killed_pass_is_told_once_as_it_stands_later(desk, receiver, count):
     desk.configure(hook(receiver))
-    desk.announce(*gaps(range(count)))
-    desk.announce(*gaps(range(count), "resolved"))
+    desk.store_reports(*gaps(range(count)))
+    desk.store_reports(*gaps(range(count), "resolved"))
     one_pass(desk, gaps(range(count), "resolved"))
     assert receiver.types == ["opened"]
     assert receiver.taken[0]["data"]["incident"]["status"] == "resolved"
@@ -119,16 +194,8 @@ def test_a_client_learns_nothing_of_the_others_gaps(desk, receiver, other):
     assert [len(body["covers"]) for body in receiver.taken] == [3]
     assert b"client-" not in receiver.calls[0].body
     assert b"inc-" not in receiver.calls[0].body
-    assert [body["data"]["incident"]["id"] for body in other.taken] == ["inc-1"]
-
-
-def test_a_running_process_gathers_once_new_gaps_stop_coming(desk, receiver):
-    desk.configure(hook(receiver))
-    began = datetime.now(UTC)
-    desk.announce(*gaps(range(3)))
-    with desk.store.reading() as connection:
-        assert not is_time_to_gather(connection, began)
-        assert is_time_to_gather(connection, datetime.now(UTC) + timedelta(seconds=15))
+    assert told(other) == [("opened", "inc-1", 1)]
+    assert other.taken[0]["data"]["incident"]["shared_id"] is None
 
 
 def test_real_passes_over_logs_that_stop_send_one_message(desk, receiver, tmp_path):
@@ -146,5 +213,10 @@ def test_real_passes_over_logs_that_stop_send_one_message(desk, receiver, tmp_pa
     for end in (None, None, NOW - timedelta(minutes=1)):
         alerts.assign(end=end).to_csv(tmp_path / "alerts.csv", index=False)
         run_pass(desk.settings).raise_for_failures()
-    assert receiver.types == ["opened", "resolved"]
+    assert receiver.types == ["opened"]  # the alerts have cleared, but the logs are still silent
     assert len(receiver.taken[0]["covers"]) == 6
+
+    resumed = [steady_log(NOW, NOW + timedelta(hours=3), seed=n).assign(client=f"c{n}") for n in range(6)]
+    pd.concat(logs + resumed).to_parquet(tmp_path / "events.parquet")
+    run_pass(desk.settings, now=NOW + timedelta(hours=3)).raise_for_failures()
+    assert receiver.types == ["opened", "resolved"]

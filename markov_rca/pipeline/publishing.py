@@ -1,0 +1,124 @@
+"""Storing an analysis: the incident's status, merges within its scope, and how to announce it."""
+
+import logging
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from markov_rca.analysis.request import LOOK_BACK
+from markov_rca.incidents import REOPEN_WITHIN
+from markov_rca.notify.announce import most_eager
+from markov_rca.notify.news import HISTORY_AFTER, Mode, gist_of, wants
+from markov_rca.pipeline.executors import JobResult
+from markov_rca.pipeline.recovery import Course, faults_in
+from markov_rca.pipeline.schedule import DueIncident
+from markov_rca.reporting.report import Report
+from markov_rca.reporting.shared import same_fault
+from markov_rca.settings.root import Settings
+from markov_rca.store.briefs import load_briefs
+from markov_rca.store.incidents import FOLLOWED, absorb, absorbed_by, update_incident, widen
+from markov_rca.store.passes import last_pass_before
+from markov_rca.store.reports import load_report, save_report
+from markov_rca.store.schema import incidents, reports
+from markov_rca.values import Span
+
+log = logging.getLogger(__name__)
+
+
+def neighbours(connection: sa.Connection, due: DueIncident) -> list[Report]:
+    """The scope's other incidents that this one may be more of."""
+    incident, columns = due.incident, reports.c
+    is_near = (columns.status == "open") | (columns.end > incident.span.start - REOPEN_WITHIN)
+    is_near &= columns.start < incident.span.end + REOPEN_WITHIN
+    is_here = (columns.client == incident.scope.client) & (columns.platform == incident.scope.platform)
+    is_accepted = (incidents.c.recovery == "accepted") & (columns.end > incident.span.start - LOOK_BACK)
+    is_standing = sa.exists().where(
+        incidents.c.id == columns.incident_id, incidents.c.merged_into.is_(None), is_near | is_accepted
+    )
+    return load_briefs(connection, is_here & (columns.incident_id != incident.id) & is_standing)
+
+
+def publish(
+    connection: sa.Connection, settings: Settings, due: DueIncident, result: JobResult, mode: Mode
+) -> tuple[list[Report], str | None]:
+    """The reports that were stored or, if this one is more of another incident, the id of that."""
+    incident, stored = due.incident, load_report(connection, due.incident.id)
+    report, course = result.report or stored, result.course
+    if report is None:
+        return [], None
+    if stored and result.has_less_data:
+        log.warning("Incident %s keeps its report, as events that it was made from are gone.", incident.id)
+        report = _brought_up_to_date(stored, report)
+    for other in neighbours(connection, due) if due.is_recent else ():
+        if _is_more_of(report, other):
+            if other.incident.recovery != "accepted":
+                absorb(connection, other.incident.id, incident.id)
+                return [], other.incident.id
+            course, mode = Course("accepted"), "quiet"
+
+    is_open = course.recovery in FOLLOWED if course.recovery else incident.is_open
+    report = report.with_incident(status="open" if is_open else "resolved", **course._asdict())
+    update_incident(connection, incident.id, recovery=course.recovery)
+    if result.report and report.window.end > incident.span.end:
+        widen(connection, incident.id, incident.scope, Span(incident.span.start, report.window.end))
+    changed = [] if report == stored and (result.has_less_data or not result.report) else [report]
+    for absorbed in absorbed_by(connection, incident.id):
+        last = load_report(connection, absorbed)
+        if last and last.incident.merged_into != incident.id:
+            changed.append(last.with_incident(status="resolved", recovery=None, merged_into=incident.id))
+
+    news = news_mode(connection, settings, stored, report, due.now, mode)
+    # What only our own detection raised is news if the diagnosis bears it out.
+    if incident.is_detected and report.verdict != "cause_found" and report.severity != "critical":
+        news = "quiet"
+    for each in changed:
+        save_report(connection, each, due.now, news)
+    return changed, None
+
+
+def _is_more_of(report: Report, other: Report) -> bool:
+    faults = [
+        each for each in report.named_causes if each.preexisting or other.incident.recovery != "accepted"
+    ]
+    return bool(faults) and all(
+        any(same_fault(each, known) for known in faults_in(other, faults)) for each in report.named_causes
+    )
+
+
+def news_mode(
+    connection: sa.Connection,
+    settings: Settings,
+    stored: Report | None,
+    report: Report,
+    now: datetime,
+    mode: Mode,
+) -> Mode:
+    """How to announce a report that replaces `stored`, which may itself be waiting."""
+    waiting = connection.scalar(sa.select(reports.c.news).filter_by(incident_id=report.incident.id))
+    return most_eager(
+        [waiting, _live_mode(connection, settings, stored, report, now) if mode == "live" else mode]
+    )
+
+
+def _live_mode(
+    connection: sa.Connection, settings: Settings, stored: Report | None, report: Report, now: datetime
+) -> Mode:
+    if report.incident.status == "open":
+        return "live"
+    if stored is None:
+        last_look = last_pass_before(connection, report.incident.end)
+        return "missed" if last_look and now - last_look >= HISTORY_AFTER else "live"
+    is_newly_wanted = any(wants(route, report) > wants(route, stored) for route in settings.notify)
+    is_same = stored.incident.status != "open" and gist_of(stored) == gist_of(report)
+    return "known" if is_same and not is_newly_wanted else "live"
+
+
+def _brought_up_to_date(stored: Report, fresh: Report) -> Report:
+    """The stored diagnosis, with the incident's present ends."""
+    known = {(each.event, each.start): each for each in stored.incident.anomalies}
+    anomalies = [
+        known.get((each.event, each.start), each).model_copy(update={"end": each.end})
+        for each in fresh.incident.anomalies
+    ]
+    report = stored.with_incident(anomalies=anomalies, start=fresh.incident.start, end=fresh.incident.end)
+    return report.model_copy(update={"provisional": fresh.provisional})
