@@ -19,6 +19,7 @@ from markov_rca.incidents import CLOCK_SKEW
 from markov_rca.settings.base import problems_in
 from markov_rca.settings.root import Settings
 from markov_rca.sources.layout import FieldNames
+from markov_rca.sources.masking import masked
 from markov_rca.times import parse_time
 from markov_rca.values import Anomaly, Scope
 
@@ -133,4 +134,4 @@ def _anomaly(given: dict[str, Any], settings: Settings, now: datetime) -> Anomal
     if end and end < start:
         raise InputError("it ends before it starts: swap the two.")
     measures = fields.model_dump(include={"direction", "expected", "observed"})
-    return Anomaly(Scope(fields.client, fields.platform), fields.event, start, end, now, **measures)
+    return Anomaly(Scope(fields.client, fields.platform), masked(fields.event), start, end, now, **measures)

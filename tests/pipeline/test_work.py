@@ -96,7 +96,9 @@ def test_a_malformed_alert_does_not_hide_the_others(site):
     assert "before its start" in outcome.failure_lines[0]
 
 
-def test_a_client_that_hangs_holds_up_neither_the_reports_nor_the_messages_of_others(site, receiver, monkeypatch):
+def test_a_client_that_hangs_holds_up_neither_the_reports_nor_the_messages_of_others(
+    site, receiver, monkeypatch
+):
     monkeypatch.setattr(work, "_LONGEST_LULL", timedelta(seconds=1))
     site.clients = ("acme", "huge")
     site.write_events(shop_log())
