@@ -18,10 +18,14 @@ NOW = datetime.now(UTC).replace(microsecond=0)
 START = NOW - timedelta(hours=3)
 
 
+def broken_until(end):
+    healthy = shop_events(NOW - timedelta(days=8), NOW + timedelta(hours=2), sessions_per_day=4000)
+    return inject(healthy, Fault("blocked", "add_to_cart", START, end)).assign(client="acme", platform="web")
+
+
 @pytest.fixture(scope="module")
 def events():
-    healthy = shop_events(NOW - timedelta(days=8), NOW + timedelta(hours=2), sessions_per_day=4000)
-    return inject(healthy, Fault("blocked", "add_to_cart", START)).assign(client="acme", platform="web")
+    return broken_until(None)
 
 
 @pytest.fixture
@@ -46,6 +50,7 @@ def test_a_real_alertmanager_opens_and_resolves_an_incident(request, store, even
     with Listener(config) as listener, Alertmanager(listener) as alertmanager:
         alertmanager.post(alerts)
         wait_until(lambda: receiver.taken)
+        broken_until(NOW - timedelta(hours=1)).to_parquet(config["events"]["path"])
         alertmanager.post([each | {"endsAt": datetime.now(UTC).isoformat()} for each in alerts])
         wait_until(lambda: "resolved" in receiver.types)
         listener.stop()

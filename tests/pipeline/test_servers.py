@@ -45,25 +45,21 @@ def write(site, *hours):
     write_anomalies(site.settings.anomalies, alerts)
 
 
-def test_after_downtime_the_next_pass_catches_up_and_tells_only_of_the_recent(site, receiver):
+def test_after_downtime_the_next_pass_catches_up_and_says_what_it_missed(site, receiver):
     write(site, (-100, None))
     site.run(-99)
     write(site, (-100, -98), (-60, -59), (14, 17))
-    assert [each.incident.end for each in site.run(18)] == [at(-98), at(-59), at(17)]
-    told = [(body["type"], body["data"]["incident"]["start"][:10]) for body in receiver.taken]
-    assert sorted(told) == [
-        ("incident.opened", "2026-06-25"),
-        ("incident.opened", "2026-06-30"),
-        ("incident.resolved", "2026-06-25"),
-    ]
+    assert [each.incident.end for each in site.run(20)] == [at(-98), at(-59), at(17)]
+    assert receiver.types == ["opened", "resolved", "opened"]
+    assert len(receiver.taken[2]["covers"]) == 2
 
 
 def test_a_late_alert_is_found_within_the_look_back_and_an_older_one_by_a_backfill(site):
     write(site, (14, 17))
-    site.run(18)
+    site.run(20)
     write(site, (2, 3), (-30, -29))
-    assert [each.incident.start for each in site.run(19)] == [at(2)]
-    assert [each.incident.start for each in site.run(20, since=at(-48), mode="quiet")] == [at(-30)]
+    assert [each.incident.start for each in site.run(21)] == [at(2)]
+    assert [each.incident.start for each in site.run(22, since=at(-48), mode="quiet")] == [at(-30)]
 
 
 def test_a_dead_mongodb_is_one_failure_and_loses_no_incident(site, events):
