@@ -99,7 +99,7 @@ def main() -> None:
         span = Span(*(case.options[edge].to_pydatetime() for edge in ("start", "end")))
         evidence = gather(frame_source(case.events, ZoneInfo("UTC")), Request(span)).evidence
         diagnoses = diagnose(evidence), diagnose(steadied(evidence, model))
-        causes = [each.causes[0] if each.verdict == "cause_found" else None for each in diagnoses]
+        causes = [each.findings[0].cause if each.verdict == "cause_found" else None for each in diagnoses]
         if changes := case.truth.changes:
             family, scores = "single", [bool(each and each.event in changes[0].events) for each in causes]
         else:

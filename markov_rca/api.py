@@ -55,8 +55,8 @@ def analyze(
     """Name the cause of what changed in `[start, end)`, or in the one incident that `anomalies` make up.
 
     `anomalies` is a DataFrame, a list of dicts or a file, with `event`, `start` and `end`. `goals` are the
-    events to count the cost in. `options` takes `session_gap`, `holidays`, `baseline_start`, `segment`,
-    `client`, `platform` and the reading options.
+    events to count the cost in. `options` takes `value`, the field that holds a goal's worth in money,
+    `session_gap`, `holidays`, `baseline_start`, `segment`, `client`, `platform` and the reading options.
     """
     from markov_rca.analysis import run
 

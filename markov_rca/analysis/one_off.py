@@ -124,6 +124,7 @@ def one_off(
     timezone: str | tzinfo = "UTC",
     now: Time | None = None,
     goals: Sequence[str] | None = None,
+    value: str | None = None,
     rank: str | None = None,
     session_gap: timedelta | str | None = None,
     holidays: Sequence[Any] | None = None,
@@ -138,7 +139,7 @@ def one_off(
         return None if value is None else parse_time(value, zone, day_first)
 
     span = _typed_span(start, end, zone, day_first)
-    settings = typed(AnalysisSettings, goals=_as_list(goals), rank=rank, session_gap=session_gap)
+    settings = typed(AnalysisSettings, goals=_as_list(goals), value=value, rank=rank, session_gap=session_gap)
     days = [parse_time(day, zone, day_first).astimezone(zone).date() for day in _as_list(holidays)]
     if _is_path(anomalies):
         anomalies = read_anomaly_file(anomalies, zone, day_first)

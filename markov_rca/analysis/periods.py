@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from zoneinfo import ZoneInfo
 
 from markov_rca.analysis.reading import SAMPLE_EVENTS, read_window
@@ -17,7 +17,9 @@ from markov_rca.values import Span
 
 LONGEST_LEAD_UP = timedelta(hours=24)
 SHORTEST_LEAD_UP = timedelta(minutes=90)  # an alert can come an hour after the fault
+DATED_TRAFFIC = timedelta(hours=3)  # how far before the window a change in traffic is dated
 LARGEST_HOLE = 0.1
+_TIMES_UNLIKE, _FEWEST_SESSIONS = 4, 10
 _FEWEST_CONTROL_EVENTS = 60_000  # fewer cost next to nothing to read
 
 
@@ -46,7 +48,10 @@ def gather(source: EventSource, request: Request) -> Periods:
         return Periods(window, choice, None)
 
     start = request.span.start
-    lead_up = reader.read(Span(start - _lead_up_length(choice.baseline), start), request.clock)
+    since = start - _lead_up_length(choice.baseline)
+    if since < choice.baseline.span.end <= start:
+        since = choice.baseline.span.end
+    lead_up = reader.read(Span(since, start), request.clock)
     alerts = (anomaly.span_as_of(request.clock) for anomaly in request.known_anomalies)
     goals = request.settings.goals
     window, baseline, lead_up, *earlier = align(
@@ -64,7 +69,12 @@ def gather(source: EventSource, request: Request) -> Periods:
         lead_up_anomalies=tuple(sorted(alert for alert in alerts if alert.overlaps(lead_up.span))),
         anomalies=tuple(request.anomalies),
         goals=goals,
-        is_live=request.is_live,
+        value=request.settings.value,
+        examples=request.settings.examples,
+        suspected=tuple(request.suspected),
+        baseline_lead_up=partial(
+            reader.read, Span(baseline.span.start - DATED_TRAFFIC, baseline.span.start), None
+        ),
     )
     return Periods(window, choice, evidence)
 
@@ -98,8 +108,9 @@ class PeriodReader:
     def read(self, span: Span, cut_off: datetime | None) -> Window:
         request = self.request
         gap = request.settings.session_gap
+        keeps_ids = bool(request.settings.examples) and span == request.elapsed
         return read_window(
-            self.source, request.scope, span, gap, cut_off, self.sample_events, request.segment
+            self.source, request.scope, span, gap, cut_off, self.sample_events, request.segment, keeps_ids
         )
 
 
@@ -120,8 +131,19 @@ class _Week:
     def window(self) -> Window:
         return self._reader.counterpart(self.span)
 
-    def flaw(self, references: list[Window]) -> _Flaw | None:
-        return self.calendar_flaw or self.hole(references)
+    def flaw(self, references: list[Window], nearer: list["_Week"]) -> _Flaw | None:
+        return self.calendar_flaw or self.hole(references) or self.unlikeness(references[0], nearer)
+
+    def unlikeness(self, window: Window, nearer: list["_Week"]) -> _Flaw | None:
+        """A week from before a launch, say. It is far from the window, where a nearer week is not."""
+
+        def is_far(other: Window) -> bool:
+            counts = sorted(each.sessions + _FEWEST_SESSIONS for each in (window, other))
+            return counts[1] > _TIMES_UNLIKE * counts[0]
+
+        if is_far(self.window) and not all(is_far(week.window) for week in nearer):
+            return _Flaw(f"it had {self.window.sessions:,} sessions, against {window.sessions:,} now", 1.0)
+        return None
 
     def hole(self, references: list[Window]) -> _Flaw | None:
         if not self.window.events:
@@ -142,7 +164,7 @@ def choose_baseline(reader: PeriodReader, window: Window) -> BaselineChoice:
         weeks.append(_Week(reader, reader.week_span(weeks_back), weeks_back))
         if not weeks[-1].calendar_flaw:
             references.append(weeks[-1].window)
-        flaws = {week: flaw for week in weeks if (flaw := week.flaw(references))}
+        flaws = {week: flaw for at, week in enumerate(weeks) if (flaw := week.flaw(references, weeks[:at]))}
         fit = [week for week in weeks if week not in flaws]
         if fit and sum(week.window.events for week in fit) >= weeks_budget(fit[0].window.events):
             break
@@ -161,11 +183,12 @@ def choose_baseline(reader: PeriodReader, window: Window) -> BaselineChoice:
         return BaselineChoice(chosen.window, reason, chosen.weeks_back, True, passed_over(nearer), others)
 
     def damage(week: _Week) -> float:
-        return sum(flaw.share for flaw in (week.calendar_flaw, week.hole(references)) if flaw)
+        own = week.calendar_flaw, week.hole(references), week.unlikeness(window, weeks[: weeks.index(week)])
+        return sum(flaw.share for flaw in own if flaw)
 
     with_data = [week for week in weeks if week.window.events]
     if not with_data:
-        return BaselineChoice(
+        return _day_before(reader, window) or BaselineChoice(
             None, f"the log has no events in the same hours of the {WEEKS_BACK} weeks before"
         )
     chosen = min(with_data, key=damage)
@@ -182,9 +205,23 @@ def _by_hand(reader: PeriodReader, window: Window, start: datetime) -> BaselineC
     week = _Week(reader, Span(begins, begins + window.span.length), None)
     if not week.window.events:
         return BaselineChoice(None, "the chosen baseline has no events")
-    flaw = week.flaw([window])
+    flaw = week.flaw([window], [])
     reason = f"Chosen by hand, although {flaw.reason}." if flaw else "Chosen by hand."
     return BaselineChoice(week.window, reason, is_fit=flaw is None)
+
+
+def _day_before(reader: PeriodReader, window: Window) -> BaselineChoice | None:
+    """Our own detection works from a log's third day, so what it raises must be diagnosed by then too."""
+    if not any(each.is_detected for each in reader.request.anomalies):
+        return None
+    back = timedelta(days=window.span.length.days + 1)
+    day = reader.counterpart(Span(window.span.start - back, window.span.end - back))
+    earlier = "a day" if back.days == 1 else f"{back.days} days"
+    return (
+        BaselineChoice(day, f"No earlier week has data, so these are the same hours {earlier} earlier.")
+        if day.events
+        else None
+    )
 
 
 def _ago(week: _Week) -> str:

@@ -18,7 +18,7 @@ from markov_rca.markov.counts import count_transitions, is_inside
 from markov_rca.markov.sessions import OrderedEvents, cut_sessions
 from markov_rca.markov.sorting import dense_codes
 from markov_rca.markov.states import FIRST_EVENT, state_name, with_ends
-from markov_rca.markov.window import Attribute, Sample, Window
+from markov_rca.markov.window import ID, Attribute, Sample, Window
 from markov_rca.quality import QualityLog
 from markov_rca.sources.base import EventSource
 from markov_rca.sources.layout import listed
@@ -40,6 +40,7 @@ def read_window(
     cut_off: datetime | None = None,
     sample_events: int = SAMPLE_EVENTS,
     segment: Mapping[str, str] | None = None,
+    keeps_ids: bool = False,
 ) -> Window:
     """Reads one session gap past both edges, so that an edge invents no starts or exits.
 
@@ -54,7 +55,7 @@ def read_window(
         read = source.read(scope, Span(span.start - gap, reach), quality, bool(sample_events or segment))
         batches = map(identities.learn_from, read)
         for batch in _within(batches, segment) if segment else batches:
-            spill.add(encoder.encode(batch))
+            spill.add(encoder.encode(_with_ids(batch) if keeps_ids else batch))
 
         states, state_of_code = encoder.states()
         cut = partial(_cut, state_of_code=state_of_code, gap=gap)
@@ -90,6 +91,12 @@ def read_window(
     return Window(
         span, states, total.transitions, total.events_per_minute, total.sessions_per_minute, sample, quality
     )
+
+
+def _with_ids(batch: pl.DataFrame) -> pl.DataFrame:
+    """Ids are hashed, so a copy goes along as an attribute: the session's if it has one, else the user's."""
+    ids = [name for name in (columns.SESSION, columns.USER) if name in batch.columns]
+    return batch.with_columns(pl.coalesce(ids).alias(columns.ATTRIBUTE_PREFIX + ID))
 
 
 def _within(batches: Iterable[pl.DataFrame], segment: Mapping[str, str]) -> Iterator[pl.DataFrame]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from markov_rca.diagnosis.findings import Cause
 from markov_rca.errors import InputError
 from markov_rca.incidents import Incident
 from markov_rca.journeys.visit_model import VisitModel
@@ -34,6 +35,7 @@ class Request:
     baseline_start: datetime | None = None  # a baseline chosen by hand
     segment: Mapping[str, str] | None = None  # look only at events with these attribute values
     visit_model: VisitModel | None = None
+    suspected: Sequence[Cause] = ()  # found in other scopes or earlier, so they are tested without a search
 
     def __post_init__(self) -> None:
         if self.span.length > LONGEST_WINDOW:

@@ -4,40 +4,55 @@ import hashlib
 from dataclasses import asdict
 from typing import Any, Literal
 
-from markov_rca.analysis.periods import BaselineChoice, gather
+from markov_rca.analysis.periods import BaselineChoice, Periods, gather
 from markov_rca.analysis.request import Request
 from markov_rca.diagnosis.diagnose import diagnose
-from markov_rca.diagnosis.findings import AnomalyRole, Diagnosis
+from markov_rca.diagnosis.findings import AnomalyRole, Change, Diagnosis, Figures
 from markov_rca.diagnosis.ranking import rank_transitions
-from markov_rca.journeys.steady import steadied
 from markov_rca.journeys.summary import summarise
-from markov_rca.markov.states import OTHER_NAME
+from markov_rca.markov.states import OTHER_NAME, state_name
 from markov_rca.markov.window import Window
 from markov_rca.reporting.data import Baseline, Period, QualityNote, ReportedAnomaly, ReportedIncident
+from markov_rca.reporting.narrative import Narrator
 from markov_rca.reporting.report import Report
 from markov_rca.sources.base import EventSource
+from markov_rca.values import Anomaly
 
 
 def analyze(source: EventSource, request: Request) -> Report:
-    gathered = gather(source, request)
+    return report_of(gather(source, request), request)
+
+
+def report_of(gathered: Periods, request: Request) -> Report:
     evidence = gathered.evidence
     quality = _quality(gathered.window, "window")
     if evidence is None:
         summary = f"There is nothing to compare with: {gathered.choice.reason}."
-        diagnosis = Diagnosis(verdict="insufficient_data", summary=summary)
+        diagnosis, causes = Diagnosis("insufficient_data"), []
     else:
-        diagnosis = diagnose(steadied(evidence, request.visit_model))
+        diagnosis = diagnose(evidence)
+        sessions = Figures(evidence.window.sessions, evidence.baseline.sessions)
+        narrator = Narrator(evidence.window.span, request.zone, sessions)
+        summary, causes = narrator.summary(diagnosis), narrator.causes(diagnosis)
         quality += _quality(evidence.baseline, "baseline")
+        if evidence.value and not any(
+            evidence.value in each.sample.attributes for each in evidence.periods.values()
+        ):
+            text = f"events have no field {evidence.value}, so no cost is given in money"
+            quality.append(
+                QualityNote(period="window", kind="no_value", count=evidence.window.events, text=text)
+            )
 
     rank = request.settings.rank
     return Report(
         incident=_incident(request, diagnosis),
         verdict=diagnosis.verdict,
-        summary=diagnosis.summary,
+        summary=summary,
         provisional=request.is_live,
         timezone=request.zone.key,
         filter=dict(request.segment) if request.segment else None,
-        causes=diagnosis.causes,
+        causes=causes,
+        changes=diagnosis.changes,
         window=Period(**_period(gathered.window)),
         baseline=_baseline(gathered.choice),
         journeys=evidence and summarise(evidence, request.visit_model),
@@ -49,11 +64,13 @@ def analyze(source: EventSource, request: Request) -> Report:
 
 def _incident(request: Request, diagnosis: Diagnosis) -> ReportedIncident:
     span, now = request.span, request.clock
+    changes = {each.event: each for each in diagnosis.changes}
     anomalies = [
         ReportedAnomaly(
             event=anomaly.event,
             start=anomaly.span_as_of(now).start,
             end=anomaly.end_as_of(now) and anomaly.span_as_of(now).end,
+            **_figures(anomaly, changes.get(state_name(anomaly.event))),
             **diagnosis.roles.get(anomaly.event, AnomalyRole()).model_dump(),
         )
         for anomaly in sorted(request.anomalies, key=lambda anomaly: (anomaly.span_as_of(now), anomaly.event))
@@ -69,6 +86,17 @@ def _incident(request: Request, diagnosis: Diagnosis) -> ReportedIncident:
         status="open" if is_open else "resolved",
         anomalies=anomalies,
     )
+
+
+def _figures(anomaly: Anomaly, change: Change | None) -> dict[str, Any]:
+    """The alert's own. Where it gave none, the window's count and the baseline's."""
+    expected, observed = anomaly.expected, anomaly.observed
+    if change and expected is None and observed is None:
+        expected, observed = change.expected, change.observed
+    moved = (
+        None if expected is None or observed in (None, expected) else "down" if observed < expected else "up"
+    )
+    return {"expected": expected, "observed": observed, "direction": anomaly.direction or moved}
 
 
 def _period(window: Window) -> dict[str, Any]:

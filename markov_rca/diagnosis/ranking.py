@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 from scipy import special
+from scipy.stats import false_discovery_control
 
 from markov_rca.diagnosis.findings import Transition
 from markov_rca.markov.window import Window
@@ -29,7 +30,7 @@ def rank_transitions(
     (low_a, high_a), (low_b, high_b) = _wilson(share_a, size_a), _wilson(share_b, size_b)
     low = delta - np.hypot(share_a - low_a, high_b - share_b)
     high = delta + np.hypot(high_a - share_a, share_b - low_b)
-    q_value = _false_discovery_rate(_p_values(share_a, size_a, share_b, size_b))
+    q_value = false_discovery_control(_p_values(share_a, size_a, share_b, size_b))
 
     supported = np.maximum(low, -high).clip(0).round(12)
     size = np.abs(delta).round(12)
@@ -110,11 +111,3 @@ def _p_values(share_a: np.ndarray, size_a: np.ndarray, share_b: np.ndarray, size
     gap = (np.abs(share_a - share_b) - inverse / 2).clip(0)
     z = gap / np.sqrt(np.maximum(pooled * (1 - pooled) * inverse, 1e-300))
     return np.where(is_testable, 2 * special.ndtr(-z), 1.0)
-
-
-def _false_discovery_rate(p_values: np.ndarray) -> np.ndarray:
-    order = np.argsort(p_values)[::-1]
-    scaled = p_values[order] * len(order) / np.arange(len(order), 0, -1)
-    q_values = np.empty(len(order))
-    q_values[order] = np.minimum.accumulate(scaled).clip(max=1)
-    return q_values

@@ -1,61 +1,148 @@
-"""Putting what was found in order, and saying what it comes to."""
+"""What the findings come to: which of them answer the incident, and each alert's part in it."""
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 
+import numpy as np
+
+from markov_rca.diagnosis import constants
 from markov_rca.diagnosis.evidence import Evidence
-from markov_rca.diagnosis.findings import Cause, Diagnosis
-from markov_rca.diagnosis.telling.impacts import explains_the_alerts, roles_of
+from markov_rca.diagnosis.findings import STOPPING, AnomalyRole, Cause, Change, Diagnosis, Finding, Impact
 from markov_rca.markov.states import state_name
+from markov_rca.values import Verdict
 
-LEAST_SESSIONS = 30  # with fewer, finding nothing means nothing
-
-
-@dataclass
-class Findings:
-    decisive: list[Cause] = field(default_factory=list)  # each is enough for a verdict
-    doubtful: list[Cause] = field(default_factory=list)
-    background: list[Cause] = field(default_factory=list)  # solid, but a cause only if it explains the alerts
+FEWEST_SESSIONS = 30  # with fewer, finding nothing means nothing
+_LEAST_SHARE = 0.3  # of an alerted event's change, for the alert to count as explained
+_LEAST_STRENGTH = 0.1
+_BEYOND_DOUBT = 24.0
+_STRIKING = 1.3
 
 
-def conclude(found: Findings, evidence: Evidence) -> Diagnosis:
-    causes = found.decisive
-    if not any(explains_the_alerts(each, evidence) for each in causes):
-        alerted = {state_name(each.event) for each in evidence.anomalies}
-        explaining = [each for each in found.background if explains_the_alerts(each, evidence)]
-        causes = sorted(explaining + causes, key=lambda each: each in explaining or each.event not in alerted)
-    else:
-        causes = sorted(
-            causes, key=lambda each: not (explains_the_alerts(each, evidence) or each.kind == "data_gap")
-        )
-    background = [each for each in found.background if each not in causes]
-    if causes:
-        rivals = [
-            each
-            for each in found.doubtful
-            if each.score > (0.8 * causes[0].score if causes[0].preexisting else 0)
+def conclude(findings: list[Finding], changes: list[Change], evidence: Evidence) -> Diagnosis:
+    """A solid cause decides if it is new and more than a ripple, or if it explains what was alerted."""
+    alerted = {state_name(each.event) for each in evidence.anomalies} & set(evidence.window.states)
+    halved = {
+        each.event for each in changes if each.is_goal and each.observed < min(each.low, each.expected / 2)
+    }
+
+    def explains(cause: Cause, events: set[str]) -> bool:
+        shares = [
+            each.share or 0
+            for each in cause.impact
+            if each.event in events and _is_noticeable(each, evidence)
         ]
-        listed = [*causes, *rivals, *background]
-        return Diagnosis(
-            verdict="cause_found", summary=_summary(causes), causes=listed, roles=roles_of(causes, evidence)
+        return bool(events) and 2 * sum(share >= 0.5 for share in shares) >= len(events)
+
+    def is_decisive(finding: Finding) -> bool:
+        cause = finding.cause
+        # A step that still stops users is the answer, though it broke hours before the window.
+        is_loss = (
+            any(each.is_real and each.high < 0 for each in cause.impact)
+            and cause.event
+            and (cause.strength or 0) >= 0.5
+        )
+        is_stopped = (
+            is_loss
+            and cause.preexisting
+            and (explains(cause, halved) or (cause.kind in STOPPING and cause.onset is not None))
+        )
+        return cause.is_solid and (
+            explains(cause, alerted)
+            or is_stopped
+            or (not cause.preexisting and _is_material(finding, evidence))
         )
 
-    doubtful = [each for each in found.doubtful if each.score > 0 or not background]
-    listed = sorted([*doubtful, *background], key=lambda each: (each.preexisting, each.event is None))
-    now, before = evidence.window.sessions, evidence.baseline.sessions
-    if min(now, before) < LEAST_SESSIONS:
-        summary = f"There are too few sessions to tell: {now:,} in the window and {before:,} in the baseline."
-        return Diagnosis(verdict="insufficient_data", summary=summary, causes=listed)
-    summary = "Nothing stands out from ordinary variation."
-    if background:
-        summary = f"No step newly broke, though {_clause(background[0])}."
-    return Diagnosis(verdict="no_clear_cause", summary=summary, causes=listed)
+    def rank(finding: Finding) -> tuple:
+        cause = finding.cause
+        is_step = cause.kind not in ("traffic", "bots", "data_gap")
+        return (
+            not is_decisive(finding),
+            not explains(cause, alerted),
+            cause.preexisting,
+            -(cause.score if is_step else min(cause.score, _BEYOND_DOUBT)),
+        )
+
+    if any(map(is_decisive, findings)):  # beside an answer, ripples are only noise
+        findings = [
+            each
+            for each in findings
+            if is_decisive(each) or each.cause.preexisting or not each.cause.is_solid
+        ]
+    ranked = _sharing_one_total(sorted(findings, key=rank))
+    decisive = [each.cause for each in ranked if is_decisive(each)]
+    verdict: Verdict = "cause_found" if decisive else "no_clear_cause"
+    if not evidence.window.events or (
+        not decisive and min(evidence.window.sessions, evidence.baseline.sessions) < FEWEST_SESSIONS
+    ):
+        verdict = "insufficient_data"
+    return Diagnosis(verdict, ranked, len(decisive), changes, _roles(decisive, evidence))
 
 
-def _summary(causes: list[Cause]) -> str:
-    return causes[0].summary + (f" Separately, {_clause(causes[1])}." if len(causes) > 1 else "")
+def _is_material(finding: Finding, evidence: Evidence) -> bool:
+    """Campaigns and new features come and go, so a change that breaks nothing must be large to count."""
+    cause = finding.cause
+    is_like_a_release = cause.event is None or cause.kind in ("other", "inserted", "reordered", "looping")
+    if finding.may_be_old and cause.score < (
+        constants.UNDATED_CHANGE_SCORE if is_like_a_release else constants.UNDATED_SCORE
+    ):
+        return False
+    if cause.kind == "traffic":
+        now, before = evidence.window.sessions, evidence.baseline.sessions
+        is_rise = finding.exposed is not None and finding.exposed.window > finding.exposed.baseline
+        has_moved = cause.event is None or (
+            now / before > _STRIKING if is_rise else now / before < 1 / _STRIKING
+        )
+        return has_moved and not finding.is_mix and (cause.sessions or 0) >= _LEAST_STRENGTH * now
+    if cause.kind == "other":
+        return (cause.strength or 0) >= 0.15 and (cause.sessions or 0) >= FEWEST_SESSIONS
+    return (
+        cause.kind in ("error", "bots", "data_gap")
+        or cause.event is None
+        or (cause.strength or 0) >= _LEAST_STRENGTH
+    )
 
 
-def _clause(cause: Cause) -> str:
-    """Its sentence without the cost, to go inside another. An event's name keeps its capitals."""
-    text = cause.summary.rpartition("; ")[0] or cause.summary.removesuffix(".")
-    return text if cause.event and text.startswith(cause.event) else text[0].lower() + text[1:]
+def _sharing_one_total(findings: list[Finding]) -> list[Finding]:
+    """Each cause explains a share of what those before it left."""
+    left: dict[str, float] = {}
+    shared = []
+    for finding in findings:
+        impacts = []
+        for each in finding.cause.impact:
+            if each.share and finding.cause.is_solid:
+                each = each.model_copy(
+                    update={"share": round(min(each.share, left.setdefault(each.event, 1)), 3)}
+                )
+                left[each.event] -= each.share or 0
+            impacts.append(each)
+        shared.append(replace(finding, cause=finding.cause.model_copy(update={"impact": impacts})))
+    return shared
+
+
+def _roles(causes: list[Cause], evidence: Evidence) -> dict[str, AnomalyRole]:
+    roles = {}
+    for event in {anomaly.event for anomaly in evidence.anomalies}:
+        name = state_name(event)
+        clear = [
+            each
+            for cause in causes
+            for each in cause.impact
+            if each.event == name and _is_noticeable(each, evidence)
+        ]
+        share = round(min(1.0, sum(each.share or 0 for each in clear)), 3)
+        if any(cause.event == name for cause in causes):
+            roles[event] = AnomalyRole(role="cause", explained_share=share or None)
+        elif name not in evidence.window.states and any(
+            cause.kind in ("data_gap", "traffic", "dead_end") for cause in causes
+        ):
+            roles[event] = AnomalyRole(role="consequence")  # an alert on the whole log
+        elif share >= _LEAST_SHARE:
+            roles[event] = AnomalyRole(role="consequence", explained_share=share)
+        else:
+            roles[event] = AnomalyRole()
+    return roles
+
+
+def _is_noticeable(impact: Impact, evidence: Evidence) -> bool:
+    """A ripple that is lost in the event's own noise set off no alert."""
+    usual = evidence.baseline.visits[evidence.window.states.index(impact.event)]
+    return impact.is_clear and bool(abs(impact.change) >= min(0.1 * usual, 3 * np.sqrt(usual)))

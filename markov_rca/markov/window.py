@@ -1,6 +1,6 @@
 """What is known of one stretch of a scope's log once it has been read, and giving several the same states."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,9 @@ from markov_rca.values import Span
 
 MOST_STATES = 2000
 _KEPT_FOR_CHANGE = 200
+
+MISSING = "(missing)"  # the value of an attribute that has none
+ID = "(id)"  # the attribute that holds the session's id or the user's, where examples are asked for
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,19 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.state)
+
+    def values(self, name: str, rows: np.ndarray) -> list[str | None]:
+        """An attribute's, at some rows."""
+        attribute = self.attributes.get(name, Attribute((), np.full(len(self), -1)))
+        return np.array([*attribute.values, None])[attribute.codes[rows]].tolist()
+
+    def within(self, segment: Mapping[str, str | Sequence[str]]) -> np.ndarray:
+        """(events,) True for those that have one of the values of each attribute."""
+        is_within = np.ones(len(self), dtype=bool)
+        for name, values in segment.items():
+            if attribute := self.attributes.get(name):
+                is_within &= np.isin([*attribute.values, MISSING], values)[attribute.codes]
+        return is_within
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, computed_field
 
-from markov_rca.diagnosis.findings import AnomalyRole, Cause, Transition
+from markov_rca.diagnosis.findings import AnomalyRole, Cause, Change, Transition
 from markov_rca.journeys.findings import Journeys
 from markov_rca.records import Record
 from markov_rca.reporting.context import ChangeEvent, EarlierIncident, Link, Mute, Recovery, Shared
@@ -20,6 +20,11 @@ class ReportedAnomaly(AnomalyRole):
     event: str
     start: datetime
     end: datetime | None = Field(description="Null while it is still firing.")
+    direction: Literal["down", "up"] | None = Field(
+        None, description="These three are the alert's own, or else from the window and the baseline."
+    )
+    expected: float | None = None
+    observed: float | None = None
 
 
 class ReportedIncident(Record):
@@ -85,6 +90,7 @@ class ReportData(Record):
     timezone: str
     filter: dict[str, str] | None = Field(None, description="Only events with these values were analysed.")
     causes: list[Cause] = Field([], description="Best first.")
+    changes: list[Change] = Field([], description="The count of each goal and alerted event.")
     window: Period
     baseline: Baseline | None = Field(description="Null where no earlier week has data.")
     journeys: Journeys | None = None

@@ -1,5 +1,6 @@
 """How numbers and times are written."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -78,3 +79,9 @@ def stretch(start: datetime, end: datetime, zone: ZoneInfo) -> str:
 def zone_label(time: datetime, zone: ZoneInfo) -> str:
     name = f"{time.astimezone(zone):%Z}"
     return f"UTC{name}" if name[0] in "+-" else name
+
+
+def either(values: str | Sequence[str]) -> str:
+    """Such as `DE, FR or GB`."""
+    *first, last = [values] if isinstance(values, str) else values
+    return f"{', '.join(first)} or {last}" if first else last

@@ -1,10 +1,12 @@
 """What a reader must see first: what broke, for whom, since when and at what cost."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from markov_rca.diagnosis.findings import Cause, Impact, Kind
 from markov_rca.reporting import figures, status
 from markov_rca.reporting.data import ReportData
+from markov_rca.reporting.narrative import quoted_impact
 from markov_rca.reporting.text import path_text
 from markov_rca.values import DEFAULT_SCOPE, Scope, Verdict
 
@@ -24,13 +26,22 @@ KINDS: dict[Kind, tuple[str, str]] = {
     "duplicate": ("Fires twice", "one action, several events"),
     "renamed": ("Renamed", "it is logged under a new name"),
     "slow": ("Slow", "users wait longer"),
+    "inserted": ("New step", "users pass one more step"),
+    "reordered": ("Reordered", "two steps changed places"),
+    "looping": ("Looping", "users repeat steps, and go on"),
     "traffic": ("Traffic", "the number or mix of visits changed"),
     "bots": ("Bots", "automated visits made the change"),
     "data_gap": ("Data gap", "the log has a hole"),
     "other": ("Changed", "a solid change of no known shape"),
 }
 NOT_BREAKAGES = ("traffic", "bots")
-_WITH_OTHER_EVENT = {"error": "{} takes its place", "renamed": "it is now logged as {}"}
+_WITH_OTHER_EVENT = {
+    "error": "{} takes its place",
+    "renamed": "it is now logged as {}",
+    "inserted": "users now pass {} too",
+    "reordered": "it changed places with {}",
+}
+_SITE_WIDE = {"dead_end": "users are stopped anywhere", "renamed": "they are logged under new names"}
 
 
 @dataclass(frozen=True)
@@ -72,14 +83,7 @@ def headline(report: ReportData) -> Headline:
 
 
 def main_impact(report: ReportData) -> Impact | None:
-    """The one figure to quote: a clear change in a goal if there is one, else the first clear change."""
-    impacts = [each for each in report.cause.impact if round(each.change)] if report.cause else []
-    goals = {each.goal for each in report.journeys.conversions} if report.journeys else set()
-    return min(impacts, key=lambda each: (_may_be_nothing(each), each.event not in goals), default=None)
-
-
-def _may_be_nothing(impact: Impact) -> bool:
-    return impact.low < 0 < impact.high
+    return quoted_impact(report.cause) if report.cause else None
 
 
 def audience(cause: Cause) -> str:
@@ -94,6 +98,12 @@ def _facts(report: ReportData, cause: Cause) -> list[Fact]:
     if cause.kind in _WITH_OTHER_EVENT and cause.related_event:
         meaning = _WITH_OTHER_EVENT[cause.kind].format(cause.related_event)
     what = Fact("What broke", step, f"{kind}: {meaning}" if cause.event else meaning.capitalize())
+    if not cause.event and cause.kind not in (*NOT_BREAKAGES, "data_gap"):
+        what = Fact(
+            "What broke",
+            "Many events" if cause.kind == "renamed" else "Every step",
+            f"{kind}: {_SITE_WIDE.get(cause.kind, meaning)}",
+        )
     if cause.kind in NOT_BREAKAGES and cause.event:
         what = Fact("What broke", f"No step: {kind.lower()}", f"{meaning}, at {cause.event}")
     return [what, _whom(report, cause), _since(report, cause), _cost(report)]
@@ -130,8 +140,8 @@ def _whom(report: ReportData, cause: Cause) -> Fact:
     )
 
 
-def _attributes(segment: dict[str, str] | None) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in (segment or {}).items())
+def _attributes(segment: Mapping[str, str | list[str]] | None) -> str:
+    return ", ".join(f"{name} = {figures.either(value)}" for name, value in (segment or {}).items())
 
 
 def _since(report: ReportData, cause: Cause) -> Fact:
@@ -144,6 +154,7 @@ def _since(report: ReportData, cause: Cause) -> Fact:
         lead = min(each.start for each in report.incident.anomalies) - cause.onset
         if lead.total_seconds() >= 60:
             detail += f", {figures.duration(lead)} before the first alert"
+    detail += {"step": "", "ramp": "; growing", "intermittent": "; on and off"}[cause.course]
     if cause.end is not None:
         detail += f"; over by {figures.clock(cause.end, report.zone)}"
     return Fact("Since", figures.clock(cause.onset, report.zone), detail)
@@ -158,7 +169,7 @@ def _cost(report: ReportData) -> Fact:
         return Fact("Cost", "Not known", f"the log has {change}")
     if not impact.is_real:
         return Fact("Cost", "No real loss", f"{change}, in the log only")
-    if _may_be_nothing(impact):
+    if not impact.is_clear:
         reach = f"{figures.signed(impact.low)} to {figures.signed(impact.high)}"
         return Fact("Cost", "No clear loss", f"{reach} {impact.event} events")
     least, most = sorted(round(end if impact.change > 0 else -end) for end in (impact.low, impact.high))

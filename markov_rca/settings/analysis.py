@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+from pydantic import Field
+
 from markov_rca.settings.base import ConfigSection, Duration
 from markov_rca.values import Rank
 
@@ -9,4 +11,6 @@ from markov_rca.values import Rank
 class AnalysisSettings(ConfigSection):
     session_gap: Duration = timedelta(minutes=30)
     goals: tuple[str, ...] = ()
+    value: str | None = None  # the field of a goal event that holds its worth in money
+    examples: int = Field(0, ge=0, le=20)  # how many ids of affected users a cause gives
     rank: Rank = "evidence"

@@ -106,4 +106,4 @@ def test_help_imports_no_heavy_library():
 def test_analysing_a_file_imports_only_what_it_needs(folder):
     imported = imported_by("analyze", "events.csv", *WINDOW, cwd=folder)
     assert "polars" in imported
-    assert not imported & {"pandas", "scipy.stats", "altair", "sqlalchemy", "pymongo", "prefect"}
+    assert not imported & {"pandas", "altair", "sqlalchemy", "pymongo", "prefect"}

@@ -1,7 +1,17 @@
 import numpy as np
 import pytest
 
-from tests.support.diagnoses import END, HOUR, MINUTE, START, broken_shop, diagnosis_of, healthy_shop, named
+from tests.support.diagnoses import (
+    END,
+    HOUR,
+    MINUTE,
+    START,
+    broken_shop,
+    diagnosis_of,
+    healthy_shop,
+    named,
+    roles,
+)
 
 
 @pytest.mark.parametrize(("ids", "each"), [(1, 3000), (200_000, 1)])
@@ -56,7 +66,7 @@ def test_a_fall_in_traffic_explains_its_alerts(minutes):
     diagnosis = diagnosis_of(broken_shop("traffic", None, onset, share=0.6), alerts=["home", "product"])
     assert named(diagnosis) == [("traffic", None)]
     assert abs(diagnosis.causes[0].onset - onset) <= 15 * MINUTE
-    assert {each.role for each in diagnosis.roles.values()} == {"consequence"}
+    assert set(roles(diagnosis).values()) == {"consequence"}
 
 
 def test_a_fall_in_one_segments_traffic_names_it():

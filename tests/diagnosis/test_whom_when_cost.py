@@ -1,7 +1,6 @@
 import pandas as pd
 import pytest
 
-from markov_rca.diagnosis.diagnose import diagnose
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.random_site import random_site
 from markov_rca.simulation.site import site_events
@@ -13,9 +12,9 @@ from tests.support.diagnoses import (
     WEEK,
     broken_shop,
     diagnosis_of,
-    evidence_of,
     healthy_shop,
     named,
+    roles,
 )
 
 
@@ -58,7 +57,7 @@ def test_a_new_mix_of_very_different_users_breaks_no_step():
     )
     diagnosis = diagnosis_of(events)
     assert diagnosis.verdict == "no_clear_cause"
-    assert named(diagnosis) == [("traffic", None)]
+    assert [(each.kind, each.event) for each in diagnosis.causes if each.is_solid] == [("traffic", None)]
     assert "mix of users" in diagnosis.summary
 
 
@@ -122,15 +121,14 @@ def test_the_impact_and_each_alerts_role():
     for event, impact in impacts.items():
         assert impact.low <= count(events, event) - count(healthy_shop(), event) <= impact.high
     assert impacts["purchase"].high - impacts["purchase"].low < -0.7 * impacts["purchase"].change
-    roles = {event: each.role for event, each in diagnosis.roles.items()}
-    assert (roles["add_to_cart"], roles["checkout"]) == ("cause", "consequence")
+    assert (roles(diagnosis)["add_to_cart"], roles(diagnosis)["checkout"]) == ("cause", "consequence")
     assert "of the drop in purchase, about" in diagnosis.summary
     assert diagnosis.causes[0].paths[0].steps == ["product", "(exit)"]
 
 
 def test_an_alert_that_the_cause_does_not_reach_is_unexplained():
     diagnosis = diagnosis_of(broken_shop("blocked", "payment"), alerts=["purchase", "search"])
-    assert {event: each.role for event, each in diagnosis.roles.items()} == {
+    assert roles(diagnosis) == {
         "purchase": "consequence",
         "search": "unexplained",
     }
@@ -159,9 +157,9 @@ def test_a_sampled_window_is_scaled_up():
     )
     event = events["event"].value_counts().index[3]
     broken = inject(events, Fault("tracking_lost", event, START, START + HOUR, share=0.5))
-    evidence = evidence_of(broken, end=START + HOUR)
-    assert evidence.window.sample.fraction < 0.8
-    assert diagnose(evidence).causes[0].impact[0].change == pytest.approx(len(broken) - len(events), rel=0.1)
+    diagnosis = diagnosis_of(broken, end=START + HOUR)
+    assert diagnosis.window.sampled_share < 0.8
+    assert diagnosis.causes[0].impact[0].change == pytest.approx(len(broken) - len(events), rel=0.1)
 
 
 def test_a_fault_that_stopped_is_dated_at_both_ends_and_sized_by_its_own_hours():

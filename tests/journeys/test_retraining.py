@@ -116,7 +116,7 @@ def test_the_steady_baseline_adds_a_control_like_the_baseline(tmp_path, events, 
         added, usual = (np.bincount(each.state, minlength=len(evidence.window.states)) for each in samples)
         assert added.sum() > 4 * usual.sum()
         assert added / added.sum() == pytest.approx(usual / usual.sum(), abs=0.03)
-    assert diagnose(steady).causes[0].event == "checkout"
+    assert diagnose(steady).findings[0].cause.event == "checkout"
 
 
 def test_a_model_of_another_version_is_ignored_and_replaced(tmp_path, events):

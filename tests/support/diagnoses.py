@@ -1,6 +1,5 @@
 """Small logs with known faults, and their diagnosis."""
 
-from dataclasses import replace
 from functools import cache
 from zoneinfo import ZoneInfo
 
@@ -8,7 +7,8 @@ import pandas as pd
 
 from markov_rca.analysis.periods import gather
 from markov_rca.analysis.request import Request
-from markov_rca.diagnosis.diagnose import diagnose
+from markov_rca.analysis.run import analyze
+from markov_rca.settings.analysis import AnalysisSettings
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
 from markov_rca.sources.frames import frame_source
@@ -29,15 +29,25 @@ def broken_shop(kind, event, start=START, events=None, **how):
     return inject(healthy_shop() if events is None else events, Fault(kind, event, start, **how))
 
 
-def evidence_of(events, start=START, end=END, alerts=(), goals=(), now=None, zone="UTC"):
+def _asked(events, start=START, end=END, alerts=(), now=None, zone="UTC", suspected=(), **settings):
     span, zone = Span(start.to_pydatetime(), end.to_pydatetime()), ZoneInfo(zone)
     anomalies = [Anomaly(DEFAULT_SCOPE, event, span.start, span.end) for event in alerts]
-    request = Request(span, zone=zone, anomalies=anomalies, now=now and now.to_pydatetime())
-    return replace(gather(frame_source(events, zone), request).evidence, goals=tuple(goals))
+    options = {"anomalies": anomalies, "now": now and now.to_pydatetime(), "suspected": suspected}
+    return frame_source(events, zone), Request(
+        span, zone=zone, settings=AnalysisSettings(**settings), **options
+    )
+
+
+def evidence_of(events, **options):
+    return gather(*_asked(events, **options)).evidence
 
 
 def diagnosis_of(events, **options):
-    return diagnose(evidence_of(events, **options))
+    return analyze(*_asked(events, **options))
+
+
+def roles(report):
+    return {each.event: each.role for each in report.incident.anomalies}
 
 
 def named(diagnosis):

@@ -30,6 +30,9 @@ def analyze(
     anomalies: Annotated[Path | None, typer.Option(help="A file of alerts: event, start, end.")] = None,
     timezone: TimezoneOption = "UTC",
     goal: Annotated[list[str] | None, typer.Option(help="An event to count the cost in. Repeatable.")] = None,
+    value: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="The field that holds a goal's worth.")
+    ] = None,
     rank: Annotated[
         Rank, typer.Option(case_sensitive=False, help="How to order the transitions.")
     ] = "evidence",
@@ -63,6 +66,7 @@ def analyze(
         timezone=timezone,
         now=now,
         goals=goal,
+        value=value,
         rank=rank,
         session_gap=session_gap,
         holidays=holiday,

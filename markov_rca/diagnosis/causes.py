@@ -1,0 +1,173 @@
+"""A fitted fault as a cause: its kind, if the counts bear that out, its cost and its figures."""
+
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+
+from markov_rca.diagnosis import constants
+from markov_rca.diagnosis.conditions import Step
+from markov_rca.diagnosis.effects import Editor
+from markov_rca.diagnosis.evidence import BASELINE, LEAD_UP, WINDOW, Evidence
+from markov_rca.diagnosis.findings import HARMLESS, Cause, Figures, Finding, Kind
+from markov_rca.diagnosis.impact import Cost, cost_of, impacts_of
+from markov_rca.diagnosis.measures import Measured, breakdown, measured, timeline, typical_paths
+from markov_rca.diagnosis.null_model import NullModel
+from markov_rca.diagnosis.search import Fit
+from markov_rca.diagnosis.sessions import Sessions
+from markov_rca.diagnosis.subgroups import Segment, labels_of, profiles_in
+from markov_rca.markov.window import ID
+from markov_rca.values import MINUTE_NS
+
+_FEWEST_EARLIER = 20
+
+
+def describe(fit: Fit, final: NullModel, editor: Editor, evidence: Evidence) -> Finding:
+    sessions, fault, subgroup, timing = fit.null.sessions, fit.fault, fit.subgroup, fit.timing
+    states, rows, step = sessions.states, sessions.rows, fault.step
+    onset = None if fit.is_undated else timing.onset
+    cost = cost_of(fit, onset or 0, final, editor, evidence)
+    kind = _borne_out(fit, cost, evidence)
+    own = [each for each in (fault.event, fault.related) if each is not None]
+    if kind in HARMLESS:  # what it does not touch is no part of its cost
+        is_own = np.isin(np.arange(len(states)), own) | (fault.event is None)
+        cost = replace(cost, change=cost.change * is_own, variance=cost.variance * is_own)
+
+    strength, hit = fit.likelihood.strength * fault.share, cost.sessions
+    if kind == "other" or fault.growth:
+        strength, hit = _largest_change(fit)
+    if fault.step.event is None and fault.event:
+        fault = replace(fault, step=Step(fault.event))
+    measure = measured(replace(fault, kind=kind), sessions)
+    period, minute = sessions.period[rows.session], rows.time // MINUTE_NS
+    in_segment = profiles_in(subgroup.segment, sessions)[sessions.profile][rows.session]
+    is_now = (
+        (period == WINDOW)
+        & (minute >= (subgroup.since or 0))
+        & (minute < (subgroup.until or sessions.minutes))
+    )
+
+    def both(is_counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.flatnonzero(is_counted & is_now), np.flatnonzero(is_counted & (period == BASELINE))
+
+    is_exposed = measure.is_counted & in_segment
+    earlier = np.flatnonzero(is_exposed & (period <= LEAD_UP) & (minute < (onset or 0)))
+    exposed = measure.figures(*both(is_exposed))
+    segment = labels_of(subgroup.segment, sessions)
+    if step.property:
+        segment[step.property[0]] = sessions.properties[step.property[0]].values[step.property[1]]
+    route = [states[each] for each in step.route] if kind not in ("reordered", "looping") else []
+    is_link = bool(route) and kind == "blocked"
+    related = None if fault.related == fault.event else fault.related
+    cause = Cause(
+        event=None if fault.event is None else states[fault.event],
+        kind="broken_link" if is_link else kind,
+        segment=segment or None,
+        route=route if len(route) > is_link else None,
+        related_event=route[-1] if is_link else related and states[related],
+        onset=None if onset is None else evidence.moment(onset),
+        end=None if timing.end is None else evidence.moment(timing.end),
+        course=timing.course,
+        preexisting=fit.is_preexisting,
+        is_solid=fit.is_solid and _shows(measure, kind, both(is_exposed), earlier),
+        score=round(fit.score, 1),
+        strength=round(strength, 2),
+        sessions=round(hit),
+        delay=round(exposed.window - exposed.baseline, 1) if kind == "slow" and exposed else None,
+        first_seen=_first_seen(subgroup.segment, sessions, evidence),
+        examples=_examples(fit, evidence),
+        impact=impacts_of(cost, evidence, own[:1], kind not in HARMLESS),
+        timeline=timeline(measure, np.flatnonzero(is_exposed), evidence, onset),
+        breakdown=breakdown(measure, *both(measure.is_counted), subgroup.segment),
+        paths=typical_paths(sessions, *both(is_exposed))
+        if measure.measure.name in ("arrivals", "exits")
+        else [],
+    )
+    return Finding(
+        cause,
+        measure.measure,
+        exposed,
+        others=measure.figures(*both(measure.is_counted & ~in_segment)),
+        other_routes=measure.figures(*both(measure.by_other_routes & in_segment))
+        if measure.by_other_routes is not None
+        else None,
+        earlier=measure.over(earlier) if len(earlier) >= _FEWEST_EARLIER else None,
+        related=Figures(evidence.window.visits[related], evidence.baseline.visits[related])
+        if related
+        else None,
+        may_be_old=fit.may_be_old,
+        is_after=fault.is_after,
+    )
+
+
+def _shows(
+    measure: Measured, kind: Kind, periods: tuple[np.ndarray, np.ndarray], earlier: np.ndarray
+) -> bool:
+    """The figure offered as proof moved the right way, from the baseline or from before the onset."""
+    now, *others = (
+        np.log1p(measure.values[rows].astype(float)).mean() if len(rows) else np.nan
+        for rows in (*periods, earlier)
+    )
+    moves = now - np.array(others)
+    is_fall = kind in ("blocked", "error", "tracking_lost", "renamed") and measure.measure.name in (
+        "arrivals",
+        "reach",
+    )
+    return kind in ("other", "traffic", "error") or bool(
+        np.isnan(moves).all() or (moves * (-1 if is_fall else 1) > 0).any()
+    )
+
+
+def _first_seen(segment: Segment, sessions: Sessions, evidence: Evidence) -> datetime | None:
+    """Of a segment that the earlier weeks lack, such as a new version, if the lead-up shows it arrive."""
+    is_member = profiles_in(segment, sessions)[sessions.profile]
+    if (is_member & sessions.in_weeks).any():
+        return None
+    first = sessions.first_minute[is_member].min()
+    return (
+        evidence.moment(first)
+        if (sessions.first_minute[~sessions.in_weeks] < first).sum() >= _FEWEST_EARLIER
+        else None
+    )
+
+
+def _examples(fit: Fit, evidence: Evidence) -> list[str]:
+    rows = fit.null.sessions.first_rows
+    ids = (
+        evidence.window.sample.values(ID, rows[[each for each in fit.examples if each < len(rows)]])
+        if evidence.examples
+        else []
+    )
+    return list(dict.fromkeys(filter(None, ids)))[: evidence.examples]
+
+
+def _largest_change(fit: Fit) -> tuple[float, float]:
+    """Of the features of its event: as a share of the sessions that reach the event, and in sessions."""
+    features, observed, expected = fit.null.features, fit.totals.observed[0], fit.totals.expected[0]
+    is_own = (
+        (features.source == fit.fault.event)
+        | (features.target == fit.fault.event)
+        | (fit.fault.event is None)
+    )
+    moved, reach = np.abs(observed - expected)[is_own].max(), np.maximum(observed, expected)[is_own].max()
+    return moved / max(reach, 1), moved / fit.null.sessions.sampled_share[WINDOW]
+
+
+def _leads_to_a_goal(fit: Fit, evidence: Evidence) -> bool:
+    rows = fit.null.sessions.rows
+    is_goal = np.isin(rows.state, evidence.goal_states) & (rows.state != fit.fault.event)
+    return bool(is_goal.any() and (rows.running(rows.state == fit.fault.event)[is_goal] > 0).mean() > 0.3)
+
+
+def _borne_out(fit: Fit, cost: Cost, evidence: Evidence) -> Kind:
+    """A kind is named only if it explains most of the change, and a harmless one only if the goals held."""
+    fault = fit.fault
+    # A goal that is missing from the log has held only if a later one bears that out.
+    goals = [
+        each
+        for each in evidence.goal_states
+        if fault.kind == "renamed" or each != fault.event or not _leads_to_a_goal(fit, evidence)
+    ]
+    if fault.kind in HARMLESS and fault.event is not None and cost.is_clear_loss(goals):
+        return "error" if fault.kind == "renamed" else "other"
+    return fault.kind if fit.likelihood.explained >= constants.LEAST_EXPLAINED else "other"

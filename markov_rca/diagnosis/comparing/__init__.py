@@ -1,1 +1,0 @@
-"""The window beside its controls, and what is ordinary for them."""

@@ -1,1 +1,0 @@
-"""From a quick scan to the faults that explain the window best."""

@@ -1,0 +1,90 @@
+"""Forward selection. Each fault that is found stays in the mean, so its consequences are no second cause."""
+
+from dataclasses import replace
+
+from markov_rca.diagnosis import constants
+from markov_rca.diagnosis.evidence import BASELINE
+from markov_rca.diagnosis.null_model import KnownFault, NullModel, with_fault
+from markov_rca.diagnosis.search import Fit, Search
+
+_MOST_FAULTS = 5
+_PLAIN = 40.0  # a log Bayes factor
+_FAINTEST_CANDIDATE = -2.0
+
+
+def select_faults(search: Search) -> tuple[list[Fit], NullModel]:
+    """The new faults, or else the closest candidates, then the old changes; and the model with the new."""
+    sessions = search.null.sessions
+    found, rest, null = _forward(search, search.null, constants.SOLID_SCORE)
+    fits = [_dated(search, fit) for fit in found]
+    if all(fit.is_preexisting for fit in fits):
+        fits += [fit for fit in rest if fit.score > _FAINTEST_CANDIDATE and not fit.is_preexisting]
+    if (sessions.is_control & (sessions.period != BASELINE)).any():
+        # What the other controls share with the window may still differ from the baseline, and be alerted.
+        older, _, _ = _forward(search, null.with_baseline_alone(), constants.OLD_SCORE)
+        fits += [
+            replace(fit, is_undated=fit.is_undated or not fit.is_among_controls)
+            for fit in older
+            if fit.is_among_controls or fit.score > _PLAIN / 2
+        ]
+    return fits, null
+
+
+def _forward(search: Search, null: NullModel, least: float) -> tuple[list[Fit], list[Fit], NullModel]:
+    """The faults that reach the score, the best of the rest, and the model that holds the former."""
+    found: list[Fit] = []
+    for _ in range(_MOST_FAULTS):
+        ranked = search.ranked(null, least / 2 if null.known or least > constants.SOLID_SCORE else None)
+        if not ranked or (best := _first_of_two(search, ranked)).score < least:
+            return found, ranked, null
+        found.append(best)
+        null = _given(best)
+        # Users react in more ways than the edits know, so a strong fault leaves traces beside it.
+        least = max(least, constants.NEXT_SCORE, constants.NEXT_SHARE * best.score)
+    return found, [], null
+
+
+def _first_of_two(search: Search, ranked: list[Fit]) -> Fit:
+    """The best fault, unless two of single steps explain more together.
+
+    Two can pass for one of every step, and on a small site each can pass the other off as drift.
+    """
+    best, single = ranked[0], next((each for each in ranked if each.fault.event), None)
+    if not single or single.by_session < _PLAIN or (best.fault.event and best.is_solid):
+        return best
+    both = single.score + next(
+        (each.score for each in search.ranked(_given(single), 0) if each.fault.event), 0
+    )
+    return (
+        replace(single, score=max(single.score, both / 2))
+        if both > max(best.score, 2 * constants.NEXT_SCORE)
+        else best
+    )
+
+
+def _given(fit: Fit) -> NullModel:
+    sessions, strength, error = fit.null.sessions, fit.likelihood.strength, fit.likelihood.error
+    left = fit.totals.observed[0] / fit.totals.sessions[0] - with_fault(
+        fit.totals.mean[0], fit.effect, strength
+    )
+    free = (error[:-1] ** 2).sum(axis=0)
+    is_exposed = fit.subgroup.members(sessions) & sessions.in_window
+    return fit.null.given(KnownFault(fit.effect, strength, is_exposed, left * free / (free + 2), error))
+
+
+def _dated(search: Search, fit: Fit) -> Fit:
+    """A fault that began among the controls is looked for again, against those before it."""
+    if not fit.is_among_controls:
+        return fit
+    sessions, onset = fit.null.sessions, fit.timing.onset
+    null = fit.null.with_controls(sessions.in_weeks | sessions.is_control & (sessions.last_minute < onset))
+    is_same = [
+        each
+        for each in search.ranked(null, 0)
+        if each.is_among_controls
+        and (
+            each.fault.event == fit.fault.event
+            or (abs(each.timing.onset - onset) < 60 and not fit.is_undated)
+        )
+    ]
+    return max([fit, *is_same], key=lambda each: each.score)
