@@ -39,8 +39,9 @@ def anomaly_frame(anomalies: Sequence[Anomaly]) -> "pd.DataFrame":
     import pandas as pd
 
     times = dict.fromkeys(("start", "end"), "datetime64[us, UTC]")
-    frame = pd.DataFrame(anomaly_rows(anomalies), columns=COLUMNS)
-    return frame.astype({**times, "expected": float, "observed": float})
+    frame = pd.DataFrame(anomaly_rows(anomalies), columns=COLUMNS, dtype=object)
+    texts = dict.fromkeys(("event", "direction", "client", "platform"), str)
+    return frame.astype({**times, **texts, "expected": float, "observed": float})
 
 
 def to_json(anomalies: Sequence[Anomaly]) -> str:
