@@ -1,4 +1,4 @@
-"""Finding anomalies in a source's events, tick after tick.
+"""AnomalySoFar anomalies in a source's events, tick after tick.
 
 Live passes, backfills, replays and one-off calls all advance a `Monitor`, and so find the same anomalies.
 """
@@ -15,10 +15,10 @@ import numpy as np
 
 from markov_rca.analysis.arrival import first_event, log_end
 from markov_rca.analysis.reading import read_window
-from markov_rca.detection.conversions import LONGEST_HORIZON, MEMORY, Sessions
+from markov_rca.detection.conversions import LONGEST_HORIZON, MEMORY, TrialIndex
 from markov_rca.detection.counts import DAY, EVENTS, SESSIONS, STRAY_EVENTS, TICK, CountedDay, step_start
 from markov_rca.detection.cusum import Cusum
-from markov_rca.detection.evaluation import Evaluation, Finding, history_needed
+from markov_rca.detection.evaluation import AnomalySoFar, Evaluation, history_needed
 from markov_rca.detection.lag import LONGEST_PRESUMED, Lag, is_backlog
 from markov_rca.detection.ranges import HISTORY_DAYS, warm_up
 from markov_rca.incidents import anomaly_id
@@ -61,7 +61,7 @@ class Log:
                 self._note_counted(day, end)
         return [self.days[day] for day in wanted]
 
-    def read(self, span: Span) -> Iterator[Sessions]:
+    def read(self, span: Span) -> Iterator[TrialIndex]:
         """Whole ticks of one day, in parts that fit in memory. It counts them on the way."""
         size = self.source.size(self.scope, span)
         hours = max(int(span.length / _HOUR * _EVENTS_AT_ONCE / max(size, 1)), 1)
@@ -71,12 +71,12 @@ class Log:
             self._count(sessions, Span(start, end))
             yield sessions
 
-    def sessions(self, span: Span) -> Sessions:
+    def sessions(self, span: Span) -> TrialIndex:
         """Enough for every trial that is decided in the span."""
         reach = Span(span.start - LONGEST_HORIZON, span.end)
-        return Sessions(read_window(self.source, self.scope, reach, MEMORY, span.end, 2**62), span)
+        return TrialIndex(read_window(self.source, self.scope, reach, MEMORY, span.end, 2**62), span)
 
-    def _count(self, sessions: Sessions, span: Span) -> None:
+    def _count(self, sessions: TrialIndex, span: Span) -> None:
         """Only whole steps, so that counting again replaces a count and never adds to it."""
         day, sample = self.days[step_start(span.start, DAY)], sessions.window.sample
         since_midnight = sample.time - to_ns(day.day)
@@ -124,7 +124,7 @@ class Monitor:
     zone: ZoneInfo
     holidays: Sequence[date]
     settings: DetectionSettings
-    _learned_from: dict[datetime, Sessions] = field(default_factory=dict)
+    _learned_from: dict[datetime, TrialIndex] = field(default_factory=dict)
 
     def begin(self, start: datetime) -> MonitorState:
         return MonitorState(step_start(start, DAY), Cusum(self.log.scope))
@@ -225,7 +225,7 @@ class Monitor:
             self._learned_from[day] = sessions
         return np.concatenate(parts, axis=1)
 
-    def _accepted(self, state: MonitorState) -> list[Finding]:
+    def _accepted(self, state: MonitorState) -> list[AnomalySoFar]:
         """A departure that a silence keeps from being judged still ends in the end."""
         longest = self.settings.accept_after + DAY
         old = [each for each in state.departures if state.until - each.start > longest]
@@ -248,7 +248,7 @@ def settled(ticks: Iterable[tuple[datetime, list[Anomaly]]]) -> list[Anomaly]:
     return sorted(latest.values(), key=lambda each: (each.start, each.event, each.previous or ""))
 
 
-def _followed(firing: list[Anomaly], findings: list[Finding]) -> list[Finding]:
+def _followed(firing: list[Anomaly], findings: list[AnomalySoFar]) -> list[AnomalySoFar]:
     """Bring `firing` up to date. An anomaly keeps its start, and one that is no longer found has ended."""
     known = {(each.event, each.direction): each for each in firing}
     followed = []

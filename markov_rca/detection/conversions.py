@@ -42,7 +42,7 @@ _MARGIN = 1.25  # standard deviations between the usual rate and the lowest that
 Segment = tuple[str, str]  # an attribute and its value
 
 
-class Conversion(NamedTuple):
+class WatchedStep(NamedTuple):
     previous: str  # may be START_NAME
     event: str  # may be ANY_EVENT
     horizon: int = _LONGEST  # nanoseconds
@@ -61,7 +61,7 @@ class Trials(NamedTuple):
     succeeded: np.ndarray
 
 
-class Sessions:
+class TrialIndex:
     """A window's sample, indexed to find what follows what. It knows the trials decided in `span`."""
 
     def __init__(self, window: Window, span: Span) -> None:
@@ -99,7 +99,7 @@ class Sessions:
             self._waits[previous, event] = rows[is_trial], wait[is_trial]
         return self._waits[previous, event]
 
-    def trials(self, conversion: Conversion) -> Trials:
+    def trials(self, conversion: WatchedStep) -> Trials:
         rows, wait = self.waits(conversion.previous, conversion.event)
         if not conversion.is_timed:
             return Trials(rows, self._time[rows] + conversion.horizon, wait <= conversion.horizon)
@@ -107,7 +107,7 @@ class Sessions:
         return Trials(rows, self._time[rows] + wait, wait <= conversion.horizon)
 
     def tally(
-        self, conversions: Sequence[Conversion], segments: Sequence[Segment], span: Span, step: timedelta
+        self, conversions: Sequence[WatchedStep], segments: Sequence[Segment], span: Span, step: timedelta
     ) -> np.ndarray:
         """(failures and successes, steps, conversions, everyone and segments), by when each was decided."""
         shape = 2, -(-span.length // step), len(conversions), 1 + len(segments)
@@ -177,7 +177,7 @@ class Sessions:
 class Reference:
     """What is watched, and what is normal for it."""
 
-    conversions: list[Conversion]
+    conversions: list[WatchedStep]
     segments: list[Segment]
     usual: StoredArray  # (conversions, everyone and segments) the rate of success
     # (failure and success, conversions, segments, shares) what each adds to the evidence of a fall to that
@@ -186,12 +186,12 @@ class Reference:
 
 
 def fit_reference(
-    days: Sequence[Sessions], kept: Iterable[tuple[str, str]] = (), ignored: Sequence[tuple[str, Span]] = ()
+    days: Sequence[TrialIndex], kept: Iterable[tuple[str, str]] = (), ignored: Sequence[tuple[str, Span]] = ()
 ) -> Reference:
     """From recent days, oldest first. The pairs in `kept` are watched whether or not they are chosen, and
     `ignored` has the stretches that say nothing of what is normal for a subject."""
     pairs = dict.fromkeys([*_telling_pairs(days), *kept])
-    conversions = [each for pair in pairs for each in _with_horizons(Conversion(*pair), days, ignored)]
+    conversions = [each for pair in pairs for each in _with_horizons(WatchedStep(*pair), days, ignored)]
     segments, blocks = _common_segments(days), []
     for day in days:
         span = day.span
@@ -216,7 +216,7 @@ def _log_likelihood_ratios(lowest: np.ndarray) -> np.ndarray:
     return np.array([np.log1p(-SHARES * rate) - np.log1p(-rate), np.log(SHARES) * (rate > 0)])
 
 
-def _telling_pairs(days: Sequence[Sessions]) -> list[tuple[str, str]]:
+def _telling_pairs(days: Sequence[TrialIndex]) -> list[tuple[str, str]]:
     """Each common event with the predecessors whose trials would soonest show that it had stopped."""
     reached, after, before = Counter[str](), Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     for day in days:
@@ -237,8 +237,8 @@ def _telling_pairs(days: Sequence[Sessions]) -> list[tuple[str, str]]:
 
 
 def _with_horizons(
-    conversion: Conversion, days: Sequence[Sessions], ignored: Sequence[tuple[str, Span]]
-) -> list[Conversion]:
+    conversion: WatchedStep, days: Sequence[TrialIndex], ignored: Sequence[tuple[str, Span]]
+) -> list[WatchedStep]:
     """Long enough for nearly all who ever get there, and a timed one at their median."""
     parts = []
     for day in days:
@@ -255,7 +255,7 @@ def _with_horizons(
 
 
 def _is_ignored(
-    conversion: Conversion, starts: np.ndarray, ends: np.ndarray, ignored: Sequence[tuple[str, Span]]
+    conversion: WatchedStep, starts: np.ndarray, ends: np.ndarray, ignored: Sequence[tuple[str, Span]]
 ) -> np.ndarray:
     mask = np.zeros(len(starts), bool)
     for subject, span in ignored:
@@ -264,7 +264,7 @@ def _is_ignored(
     return mask
 
 
-def _common_segments(days: Sequence[Sessions]) -> list[Segment]:
+def _common_segments(days: Sequence[TrialIndex]) -> list[Segment]:
     sizes, total = sum((day.segments for day in days), Counter[Segment]()), sum(len(d.starts) for d in days)
     taken: Counter[str] = Counter()
     common = []

@@ -13,13 +13,13 @@ import numpy as np
 
 from markov_rca.detection.conversions import (
     SHARES,
-    Conversion,
     Reference,
-    Sessions,
+    TrialIndex,
+    WatchedStep,
     fit_reference,
 )
 from markov_rca.detection.counts import TICK, StoredArray
-from markov_rca.detection.evaluation import Finding
+from markov_rca.detection.evaluation import AnomalySoFar
 from markov_rca.settings.detection import DetectionSettings
 from markov_rca.values import EPOCH, Anomaly, Scope, Span
 
@@ -35,8 +35,8 @@ class Alarm:
     peak: float
 
     @property
-    def conversion(self) -> Conversion:
-        return Conversion(str(self.anomaly.previous), self.anomaly.event)
+    def conversion(self) -> WatchedStep:
+        return WatchedStep(str(self.anomaly.previous), self.anomaly.event)
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Cusum:
     outages: list[tuple[str, Span]] = field(default_factory=list)  # the subjects of recent alarms
     accepted: dict[str, datetime] = field(default_factory=dict)  # when a subject's new normal began
 
-    def refit(self, days: Sequence[Sessions], now: datetime) -> None:
+    def refit(self, days: Sequence[TrialIndex], now: datetime) -> None:
         """Learn what is normal from these days. The sums of what is still watched go on."""
         oldest = days[0].span.start
         self.outages = [(subject, span) for subject, span in self.outages if span.end > oldest]
@@ -73,7 +73,7 @@ class Cusum:
         sums[:, rows[0, :, None], columns[0]] = self.sums[:, rows[1, :, None], columns[1]]
         self.reference, self.sums = new, sums * (new.weights[0] > 0)
 
-    def add(self, now: datetime, tally: np.ndarray, settings: DetectionSettings) -> list[Finding]:
+    def add(self, now: datetime, tally: np.ndarray, settings: DetectionSettings) -> list[AnomalySoFar]:
         """Take in the trials of the tick that ends now. Returns the anomalies that fire or just ended."""
         reference, sums, (failures, successes) = self.reference, self.sums, tally[..., None]
         sums[_SINCE][sums[_SUM] == 0] = (now - EPOCH) // TICK - 1
@@ -95,7 +95,9 @@ class Cusum:
                 self.alarms.append(Alarm(self._anomaly(row, scores[row], now), float(best[row])))
         return [self._follow(alarm, scores, now, settings.accept_after) for alarm in list(self.alarms)]
 
-    def _follow(self, alarm: Alarm, scores: np.ndarray, now: datetime, accept_after: timedelta) -> Finding:
+    def _follow(
+        self, alarm: Alarm, scores: np.ndarray, now: datetime, accept_after: timedelta
+    ) -> AnomalySoFar:
         conversions, subject = self.reference.conversions, alarm.conversion.subject
         pair = alarm.conversion[:2]
         rows = [(float(scores[row].max()), row) for row, each in enumerate(conversions) if each[:2] == pair]

@@ -24,7 +24,7 @@ _DETECTORS = {
     "prophet": "markov_rca.detection.prophet:prophet_ranges",
 }
 
-Finding = tuple[Anomaly, bool]  # as far as it is known to reach, and whether it goes on
+AnomalySoFar = tuple[Anomaly, bool]  # as far as it is known to reach, and whether it goes on
 
 
 def history_needed(settings: DetectionSettings) -> timedelta:
@@ -89,13 +89,13 @@ class Evaluation:
             each for _, each in sorted(latest.items()) if each.span_as_of(each.start).end > self.span.start
         ]
 
-    def departures(self, end: datetime) -> list[Finding] | None:
+    def departures(self, end: datetime) -> list[AnomalySoFar] | None:
         """As known after the step that ends then. None if it could not be judged."""
         counts, ranges = self.ranges(end)
         step = (end - counts.start) // counts.step - 1
         return self._findings(counts, ranges, step) if step in ranges.departures else None
 
-    def _findings(self, counts: Counts, ranges: Ranges, step: int) -> list[Finding]:
+    def _findings(self, counts: Counts, ranges: Ranges, step: int) -> list[AnomalySoFar]:
         found = []
         for column, sign, first, last, is_over in ranges.departures[step]:
             expected = ranges.expected[first : last + 1, column]
@@ -112,7 +112,7 @@ class Evaluation:
             found.append((anomaly, not is_over))
         return found
 
-    def silence(self, end: datetime) -> list[Finding]:
+    def silence(self, end: datetime) -> list[AnomalySoFar]:
         """As known after the tick that ends then. It may only be a backlog until it has lasted or ended."""
         now, longest = (end - self.totals.start) // TICK, self.settings.accept_after // TICK
         for silence in self.silences:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import markov_rca
 from markov_rca.analysis.detecting import Log
-from markov_rca.detection.conversions import Conversion
+from markov_rca.detection.conversions import WatchedStep
 from markov_rca.detection.counts import TICK
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
@@ -49,10 +49,10 @@ ROWS = [
 @pytest.mark.parametrize(
     ("conversion", "failures", "successes"),
     [
-        (Conversion("cart", "pay", 10 * MINUTE_NS), [10, 30], [10]),
-        (Conversion("cart", "pay", 5 * MINUTE_NS, is_timed=True), [10], [0]),
-        (Conversion("cart", ANY_EVENT, 10 * MINUTE_NS), [10, 10, 10, 30], [10]),
-        (Conversion("(start)", "pay", 10 * MINUTE_NS), [10, 30], [10, 10, 10]),
+        (WatchedStep("cart", "pay", 10 * MINUTE_NS), [10, 30], [10]),
+        (WatchedStep("cart", "pay", 5 * MINUTE_NS, is_timed=True), [10], [0]),
+        (WatchedStep("cart", ANY_EVENT, 10 * MINUTE_NS), [10, 10, 10, 30], [10]),
+        (WatchedStep("(start)", "pay", 10 * MINUTE_NS), [10, 30], [10, 10, 10]),
     ],
 )
 def test_each_trial_is_counted_in_the_tick_that_decides_it(conversion, failures, successes):
@@ -62,7 +62,7 @@ def test_each_trial_is_counted_in_the_tick_that_decides_it(conversion, failures,
 
 def test_a_missing_value_is_a_segment_too():
     segments = [("kind", "odd"), ("kind", "(missing)"), ("never", "seen")]
-    totals = tally(ROWS, Conversion("cart", "pay", 10 * MINUTE_NS), segments=segments).sum(axis=1)
+    totals = tally(ROWS, WatchedStep("cart", "pay", 10 * MINUTE_NS), segments=segments).sum(axis=1)
     assert totals.tolist() == [[2, 1, 1, 0], [1, 1, 0, 0]]
 
 
@@ -72,7 +72,7 @@ def test_a_missing_value_is_a_segment_too():
         st.tuples(st.integers(1, 3), st.sampled_from("abc"), st.integers(0, 119)), min_size=1, max_size=30
     ),
     st.builds(
-        Conversion,
+        WatchedStep,
         st.sampled_from(["a", "(start)"]),
         st.sampled_from(["b", ANY_EVENT]),
         is_timed=st.booleans(),
