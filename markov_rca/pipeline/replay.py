@@ -90,7 +90,7 @@ def replay_call(
 
     def messages() -> Iterator[Sent]:
         with TemporaryDirectory() as folder, open_store(f"sqlite:///{Path(folder) / 'replay.db'}") as store:
-            passes = _Passes(store, settings, call.source, arrived)
+            passes = _Passes(store, settings, call, arrived)
             passes.remember([each for tick in sorted(news) if tick < first for each in news[tick]], first)
             for number in track(range((end - first) // TICK + 1), "Replaying"):
                 tick = first + number * TICK
@@ -103,9 +103,9 @@ class _Passes:
     """Only the passes that have something to do are run."""
 
     def __init__(
-        self, store: Store, settings: Settings, events: EventSource, arrived: dict[Scope, set[datetime]]
+        self, store: Store, settings: Settings, call: OneOff, arrived: dict[Scope, set[datetime]]
     ) -> None:
-        self._store, self._settings, self._events, self._arrived = store, settings, events, arrived
+        self._store, self._settings, self._call, self._arrived = store, settings, call, arrived
         self._unwritten: dict[str, Anomaly] = {}
         self._firing: set[str] = set()
         self._unsettled: list[StoredIncident] = []
@@ -136,7 +136,7 @@ class _Passes:
                     connection, series_key(settings, scope), checked_at=now, complete_until=until, state=b""
                 )
         self._unwritten = {}
-        events = cast(EventSource, _AsOf(self._events, now))
+        events = cast(EventSource, _AsOf(self._call.source, self._call.scopes, now))
         work_on_incidents(
             self._store, settings, events, options=RunOptions(fixed_now=now)
         ).raise_for_failures()
@@ -160,7 +160,11 @@ class _AsOf:
     """A source as it stood at one moment."""
 
     source: EventSource
+    chosen: Sequence[Scope]
     now: datetime
+
+    def scopes(self) -> list[Scope]:
+        return [scope for scope in self.chosen if self.extent(scope)]
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.source, name)

@@ -21,4 +21,5 @@ def with_history(connection: sa.Connection, request: Request, incident: Incident
 def as_arrived(connection: sa.Connection, settings: Settings, request: Request) -> Request:
     """The request as of the time up to which its scope's events are all there, if that is known."""
     until = complete_until(connection, settings, request.scope, request.clock)
+    until = until or (request.clock - delay if (delay := settings.detection.delay) else None)
     return replace(request, now=until, is_complete=True) if until else request
