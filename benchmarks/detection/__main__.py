@@ -194,7 +194,10 @@ def _is_critical(message: dict) -> bool:
 
 def _refuted(message: dict, case: Case) -> list[str]:
     known = case.events[case.events["timestamp"] < pd.Timestamp(message["timestamp"])]
-    if claims := audit(message["data"], known, case.goals):
+    # The audit holds an alert's figures against its event's count, so only ended ones of counts.
+    incident = message["data"]["incident"]
+    counted = [each for each in incident["anomalies"] if each["end"] and not each["previous"]]
+    if claims := audit(message["data"] | {"incident": incident | {"anomalies": counted}}, known, case.goals):
         _note("  refuted:", message["timestamp"], *claims)
     return claims
 

@@ -1,9 +1,11 @@
 """One analysis, from a source to a Report."""
 
 import hashlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from datetime import datetime
 from typing import Any, Literal
 
+from markov_rca.analysis.arrival import late_tails
 from markov_rca.analysis.periods import BaselineChoice, Periods, gather
 from markov_rca.analysis.request import Request
 from markov_rca.diagnosis.diagnose import diagnose
@@ -20,7 +22,23 @@ from markov_rca.values import Anomaly
 
 
 def analyze(source: EventSource, request: Request) -> Report:
-    return report_of(gather(source, request), request)
+    """Where the lag is not known, a late tail is left out, so that it is no cause and outranks none."""
+
+    def as_of(now: datetime) -> Report:
+        arrived = replace(request, now=now)
+        return report_of(gather(source, arrived), arrived)
+
+    if request.is_complete or not request.is_live:
+        return as_of(request.clock)
+    of_the_log, of_all_events = late_tails(source, request)
+    report = as_of(of_all_events)
+    if of_all_events == of_the_log:
+        return report
+    # An event may have stopped instead. If it is only late, users go on past it, and nobody has alerted.
+    later, alerted = as_of(of_the_log), {each.event for each in request.anomalies}
+    is_late = later.cause and later.cause.kind == "tracking_lost" and later.cause.event not in alerted
+    is_in_both = report.cause and report.cause.event in [each.event for each in later.causes]
+    return report if is_late or is_in_both or not later.cause else later
 
 
 def report_of(gathered: Periods, request: Request) -> Report:
@@ -70,6 +88,8 @@ def _incident(request: Request, diagnosis: Diagnosis) -> ReportedIncident:
             event=anomaly.event,
             start=anomaly.span_as_of(now).start,
             end=anomaly.end_as_of(now) and anomaly.span_as_of(now).end,
+            previous=anomaly.previous,
+            segment=dict(anomaly.segment) if anomaly.segment else None,
             **_figures(anomaly, changes.get(state_name(anomaly.event))),
             **diagnosis.roles.get(anomaly.event, AnomalyRole()).model_dump(),
         )

@@ -16,12 +16,11 @@ import numpy as np
 
 from markov_rca.detection.counts import StoredArray
 from markov_rca.markov.states import START, START_NAME
-from markov_rca.markov.window import Window
+from markov_rca.markov.window import MISSING, Window
 from markov_rca.values import ANY_EVENT, Span, duration_ns, to_ns
 
 MEMORY = timedelta(minutes=30)  # with the horizon, all that a trial needs of the log before it
 LONGEST_HORIZON = timedelta(minutes=15)
-MISSING = "(missing)"
 
 _MEMORY, _LONGEST = duration_ns(MEMORY), duration_ns(LONGEST_HORIZON)
 _SHORTEST = duration_ns(timedelta(minutes=1))

@@ -1,6 +1,7 @@
 """Stretches in which nothing at all was logged. Periods are compared only over the time that both cover."""
 
 from datetime import timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -37,7 +38,28 @@ def _is_hole(window: Window, references: list[Window], evidence: Evidence) -> np
         )
         expected = min(each.sessions_per_minute[minutes].sum() for each in references)
         is_hole[minutes] = hole.length > _TIMES_THE_LULL * (lull + 1) * _MINUTE or expected >= _MANY_SESSIONS
-    return is_hole
+    return is_hole | _is_folded(window, evidence.zone)
+
+
+def _is_folded(window: Window, zone: ZoneInfo) -> np.ndarray:
+    """The two hours that the clocks show alike, if a log of local times has put all their events in one."""
+    counts, start = window.events_per_minute, window.span.start
+    if (
+        len(
+            {
+                (start + hours * 60 * _MINUTE).astimezone(zone).utcoffset()
+                for hours in (-1, len(counts) // 60 + 2)
+            }
+        )
+        == 1
+    ):
+        return np.zeros(len(counts), dtype=bool)
+    local = [(start + minute * _MINUTE).astimezone(zone) for minute in range(len(counts))]
+    is_twice = np.array(
+        [each.replace(fold=0).utcoffset() != each.replace(fold=1).utcoffset() for each in local]
+    )
+    is_second = np.array([each.fold for each in local], dtype=bool)
+    return is_twice & is_second.any() & ~counts[is_second].any() & counts[~is_second].any()
 
 
 def _longest_silence(per_minute: np.ndarray) -> int:
@@ -46,6 +68,7 @@ def _longest_silence(per_minute: np.ndarray) -> int:
 
 def find_gap(evidence: Evidence, is_hole: np.ndarray) -> Finding | None:
     """The window's longest hole stands for them all."""
+    is_hole = is_hole & ~_is_folded(evidence.window, evidence.zone)
     if not is_hole.any():
         return None
     window, baseline = evidence.window, evidence.baseline

@@ -25,6 +25,10 @@ class ReportedAnomaly(AnomalyRole):
     )
     expected: float | None = None
     observed: float | None = None
+    previous: str | None = Field(
+        None, description="In an alert on a conversion, the step before. The figures are then of users."
+    )
+    segment: dict[str, str] | None = None
 
 
 class ReportedIncident(Record):

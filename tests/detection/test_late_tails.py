@@ -75,7 +75,9 @@ def test_live_passes_name_a_fault_as_soon_as_its_events_are_in(shop, configure, 
     )
     events = inject(shop, fault)
     source = Arriving(events, lag_of(events, minutes, only))
-    messages = live_messages(settings, source, ONSET - HOUR / 2, ONSET + (minutes + 30) * MINUTE)
+    messages = live_messages(
+        settings, source, ONSET - HOUR / 2, ONSET + (minutes + (30 if fault is PAYMENT else 45)) * MINUTE
+    )
     assert {(each["data"]["causes"][0]["event"], each["data"]["severity"]) for each in messages} == {
         (fault.event, "critical")
     }

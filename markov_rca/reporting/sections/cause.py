@@ -29,7 +29,7 @@ def alerts(report: ReportData) -> Section | None:
     ordered = report.incident.anomalies_by_role
     rows = [
         [
-            each.event,
+            f"{each.previous} → {each.event}" if each.previous else each.event,
             each.role.capitalize() + f" ({percent(each.explained_share)})" * _has_share(each),
             _firing(each, report),
         ]
