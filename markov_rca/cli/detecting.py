@@ -16,7 +16,7 @@ from markov_rca.analysis.one_off import OneOff, one_off
 from markov_rca.cli.output import track
 from markov_rca.errors import InputError
 from markov_rca.reporting.anomalies import anomaly_section, to_csv, to_json
-from markov_rca.reporting.blocks import Section, Table
+from markov_rca.reporting.blocks import Bullets, Section, Table
 from markov_rca.reporting.terminal import print_sections
 from markov_rca.settings.base import typed
 from markov_rca.settings.detection import DetectionSettings
@@ -24,8 +24,7 @@ from markov_rca.settings.loading import load_settings
 from markov_rca.settings.root import Settings
 from markov_rca.sources.opening import open_events
 from markov_rca.times import parse_range
-
-_SEVERITIES = ("critical", "warning", "info")
+from markov_rca.values import SEVERITIES
 
 
 @dataclass(frozen=True)
@@ -118,24 +117,23 @@ def replay(asked: Query, format: str, output: Path | None) -> None:
 
 
 def _messages(messages: Sequence[Any], zone: ZoneInfo) -> Section:
-    """Scopes and destinations are named only where they differ."""
     rows = [
-        {
-            f"Sent ({zone.key})": f"{each.sent_at.astimezone(zone):%Y-%m-%d %H:%M}",
-            "News": each.body["type"].removeprefix("incident."),
-            "Severity": each.body["data"].get("severity", ""),
-            "Scope": "{client}/{platform}".format(**each.body["data"]["incident"]),
-            "To": ", ".join(each.destinations),
-            "Summary": each.body["data"]["summary"],
-        }
+        (
+            f"{each.sent_at.astimezone(zone):%Y-%m-%d %H:%M}",
+            each.body["data"]["severity"],
+            each.body["type"].removeprefix("incident."),
+            "{client}/{platform}".format(**each.body["data"]["incident"]),
+            f"to {', '.join(each.destinations)}",
+        )
         for each in messages
     ]
-    columns = [
-        name for name in rows[0] if name not in ("Scope", "To") or len({row[name] for row in rows}) > 1
+    # Scopes and destinations are named only where they differ.
+    shown = [0, 1, 2, *(column for column in (3, 4) if len({row[column] for row in rows}) > 1)]
+    lines = [
+        f"{', '.join(row[column] for column in shown)}: {each.body['data']['summary']}"
+        for row, each in zip(rows, messages, strict=True)
     ]
-    return Section(
-        "Messages", [Table(columns, [[row[name] for name in columns] for row in rows], len(columns))]
-    )
+    return Section(f"Messages ({zone.key})", [Bullets(lines)])
 
 
 def _weeks(messages: Sequence[Any], start: datetime, end: datetime, zone: ZoneInfo) -> Section:
@@ -146,11 +144,11 @@ def _weeks(messages: Sequence[Any], start: datetime, end: datetime, zone: ZoneIn
     totals: Counter[tuple[str, str]] = Counter()
     for each in messages:
         opens = ["Incidents"] if each.body["type"] == "incident.opened" else []
-        for column in (each.body["data"].get("severity", ""), "Messages", *opens):
+        for column in (each.body["data"]["severity"], "Messages", *opens):
             totals.update([(week(each.sent_at), column), ("All", column)])
     days = [start + timedelta(days=number) for number in range((end - start).days + 1)]
     weeks = sorted({*map(week, days), *(week(each.sent_at) for each in messages)})
-    columns = [*_SEVERITIES, "Messages", "Incidents"]
+    columns = [*reversed(SEVERITIES), "Messages", "Incidents"]
     rows = [[name, *(f"{totals[name, column]:,}" for column in columns)] for name in (*weeks, "All")]
     return Section("Totals", [Table(["Week of", *map(str.capitalize, columns)], rows)])
 

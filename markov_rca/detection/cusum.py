@@ -23,7 +23,7 @@ from markov_rca.detection.evaluation import AnomalySoFar
 from markov_rca.settings.detection import DetectionSettings
 from markov_rca.values import EPOCH, Anomaly, Scope, Span
 
-THRESHOLDS = {"low": 13.0, "normal": 9.0, "high": 7.5}
+THRESHOLDS = {"low": 13.0, "normal": 10.0, "high": 7.5}
 _RECOVERY = 8.0  # a sum that has fallen this far from its peak ended there
 _LONGEST_LULL = timedelta(hours=24)  # so did one that has not risen for this long
 _SUM, _SINCE, _EXPECTED, _OBSERVED = range(4)

@@ -68,8 +68,9 @@ def publish(
             changed.append(last.with_incident(status="resolved", recovery=None, merged_into=incident.id))
 
     news = news_mode(connection, settings, stored, report, due.now, mode)
-    # What only our own detection raised is news if the diagnosis bears it out.
-    if incident.is_detected and report.verdict != "cause_found" and report.severity != "critical":
+    # What only our own detection raised is news if the diagnosis bears it out, and finds harm.
+    is_borne_out = report.severity == "critical" or (report.cause and report.severity == "warning")
+    if incident.is_detected and not is_borne_out:
         news = "quiet"
     for each in changed:
         save_report(connection, each, due.now, news)

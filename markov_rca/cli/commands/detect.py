@@ -106,6 +106,9 @@ def replay(
     goal: Annotated[
         list[str] | None, _text("An event to count the cost in. Repeatable.", "EVENT", panel=_FILES)
     ] = None,
+    value: Annotated[
+        str | None, _text("The field with a goal's worth in money.", "NAME", panel=_FILES)
+    ] = None,
     anomalies: Annotated[
         Path | None, _text("Replay these alerts instead of detecting.", "FILE", panel=_FILES)
     ] = None,
@@ -128,7 +131,7 @@ def replay(
         "session_gap": session_gap,
         **reading,
     }
-    options["anomalies"] = anomalies
+    options |= {"anomalies": anomalies, "value": value}
     kind = _checked(context, files, config, options, format, output, ("json",))
 
     from markov_rca.cli import detecting
