@@ -6,12 +6,11 @@ from datetime import datetime
 import numpy as np
 
 from markov_rca.diagnosis import constants
-from markov_rca.diagnosis.conditions import Step
 from markov_rca.diagnosis.effects import Editor
 from markov_rca.diagnosis.evidence import BASELINE, LEAD_UP, WINDOW, Evidence
 from markov_rca.diagnosis.findings import HARMLESS, Cause, Figures, Finding, Kind
 from markov_rca.diagnosis.impact import Cost, cost_of, impacts_of
-from markov_rca.diagnosis.measures import Measured, breakdown, measured, timeline, typical_paths
+from markov_rca.diagnosis.measures import Measured, breakdown, measures, timeline, typical_paths
 from markov_rca.diagnosis.null_model import NullModel
 from markov_rca.diagnosis.search import Fit
 from markov_rca.diagnosis.sessions import Sessions
@@ -20,14 +19,34 @@ from markov_rca.markov.window import ID
 from markov_rca.values import MINUTE_NS
 
 _FEWEST_EARLIER = 20
+_LEAST_SHOWN = 0.3  # of the strength
 
 
 def describe(fit: Fit, final: NullModel, editor: Editor, evidence: Evidence) -> Finding:
     sessions, fault, subgroup, timing = fit.null.sessions, fit.fault, fit.subgroup, fit.timing
     states, rows, step = sessions.states, sessions.rows, fault.step
     onset = None if fit.is_undated else timing.onset
-    cost = cost_of(fit, onset or 0, final, editor, evidence)
-    kind = _borne_out(fit, cost, evidence)
+    period, minute = sessions.period[rows.session], rows.time // MINUTE_NS
+    in_segment = profiles_in(subgroup.segment, sessions)[sessions.profile][rows.session]
+    is_now = (
+        (period == WINDOW)
+        & (minute >= (subgroup.since or 0))
+        & (minute < (subgroup.until or sessions.minutes))
+    )
+    is_earlier = (period <= LEAD_UP) & (minute < (onset or 0))
+
+    def both(is_counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.flatnonzero(is_counted & is_now), np.flatnonzero(is_counted & (period == BASELINE))
+
+    def shows(measure: Measured) -> bool:
+        """Against the baseline, which for a new segment is everyone's, or against the time before the onset."""
+        now, before = both(measure.is_counted & in_segment)
+        earlier = np.flatnonzero(measure.is_counted & in_segment & is_earlier)
+        return _shows(fit, measure, now, before if len(before) else both(measure.is_counted)[1], earlier)
+
+    proof = next(filter(shows, measures(fault, sessions)), None)
+    cost = cost_of(fit, onset or 0, final, editor, evidence, is_edited=proof is not None)
+    kind = _borne_out(fit, cost, evidence) if proof else "other"
     own = [each for each in (fault.event, fault.related) if each is not None]
     if kind in HARMLESS:  # what it does not touch is no part of its cost
         is_own = np.isin(np.arange(len(states)), own) | (fault.event is None)
@@ -36,23 +55,9 @@ def describe(fit: Fit, final: NullModel, editor: Editor, evidence: Evidence) -> 
     strength, hit = fit.likelihood.strength * fault.share, cost.sessions
     if kind == "other" or fault.growth:
         strength, hit = _largest_change(fit)
-    if fault.step.event is None and fault.event:
-        fault = replace(fault, step=Step(fault.event))
-    measure = measured(replace(fault, kind=kind), sessions)
-    period, minute = sessions.period[rows.session], rows.time // MINUTE_NS
-    in_segment = profiles_in(subgroup.segment, sessions)[sessions.profile][rows.session]
-    is_now = (
-        (period == WINDOW)
-        & (minute >= (subgroup.since or 0))
-        & (minute < (subgroup.until or sessions.minutes))
-    )
-
-    def both(is_counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.flatnonzero(is_counted & is_now), np.flatnonzero(is_counted & (period == BASELINE))
-
-    is_exposed = measure.is_counted & in_segment
-    earlier = np.flatnonzero(is_exposed & (period <= LEAD_UP) & (minute < (onset or 0)))
-    exposed = measure.figures(*both(is_exposed))
+    measure = proof or measures(replace(fault, kind=kind), sessions)[-1]
+    is_exposed, rest = measure.is_counted & in_segment, both(measure.is_counted & ~in_segment)
+    earlier, exposed = np.flatnonzero(is_exposed & is_earlier), measure.figures(*both(is_exposed))
     segment = labels_of(subgroup.segment, sessions)
     if step.property:
         segment[step.property[0]] = sessions.properties[step.property[0]].values[step.property[1]]
@@ -69,7 +74,7 @@ def describe(fit: Fit, final: NullModel, editor: Editor, evidence: Evidence) -> 
         end=None if timing.end is None else evidence.moment(timing.end),
         course=timing.course,
         preexisting=fit.is_preexisting,
-        is_solid=fit.is_solid and _shows(measure, kind, both(is_exposed), earlier),
+        is_solid=fit.is_solid,
         score=round(fit.score, 1),
         strength=round(strength, 2),
         sessions=round(hit),
@@ -87,7 +92,7 @@ def describe(fit: Fit, final: NullModel, editor: Editor, evidence: Evidence) -> 
         cause,
         measure.measure,
         exposed,
-        others=measure.figures(*both(measure.is_counted & ~in_segment)),
+        others=measure.figures(*rest),
         other_routes=measure.figures(*both(measure.by_other_routes & in_segment))
         if measure.by_other_routes is not None
         else None,
@@ -100,22 +105,22 @@ def describe(fit: Fit, final: NullModel, editor: Editor, evidence: Evidence) -> 
     )
 
 
-def _shows(
-    measure: Measured, kind: Kind, periods: tuple[np.ndarray, np.ndarray], earlier: np.ndarray
-) -> bool:
-    """The figure offered as proof moved the right way, from the baseline or from before the onset."""
-    now, *others = (
-        np.log1p(measure.values[rows].astype(float)).mean() if len(rows) else np.nan
-        for rows in (*periods, earlier)
-    )
-    moves = now - np.array(others)
-    is_fall = kind in ("blocked", "error", "tracking_lost", "renamed") and measure.measure.name in (
-        "arrivals",
-        "reach",
-    )
-    return kind in ("other", "traffic", "error") or bool(
-        np.isnan(moves).all() or (moves * (-1 if is_fall else 1) > 0).any()
-    )
+def _shows(fit: Fit, measure: Measured, now: np.ndarray, *others: np.ndarray) -> bool:
+    """The plain figure moved the way that the fault says. A share of users who get through must fall by enough."""
+    fault, name = fit.fault, measure.measure.name
+    compared = [each for each in others if len(each)]
+    if fault.kind in ("other", "traffic") or not (len(now) and compared):
+        return True
+    if fault.event and (name == "exits" or (name in ("arrivals", "reach") and _is_removed(fit))):
+        gets_through = measure.values != (name == "exits")
+        most = 1 - fit.likelihood.strength * fault.share * _LEAST_SHOWN
+        return any(gets_through[now].mean() < most * gets_through[each].mean() for each in compared)
+    values = np.log1p(measure.values.astype(float))
+    return any(values[now].mean() > values[each].mean() for each in compared)
+
+
+def _is_removed(fit: Fit) -> bool:
+    return fit.fault.kind in ("blocked", "error", "tracking_lost", "renamed") and not fit.fault.is_after
 
 
 def _first_seen(segment: Segment, sessions: Sessions, evidence: Evidence) -> datetime | None:

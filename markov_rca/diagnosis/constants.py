@@ -28,6 +28,7 @@ UNLIKENESS = 3.0  # the variance of one, for each unit by which it differs from 
 
 # How far users' reactions may stray from an edit.
 EDIT_ERROR = 0.25  # as a share of the edit
+EXACT_ODDS = 1.0  # that they do not stray at all
 LEAST_SEEN = 0.15  # the share of a move that counts as seen when none of it is
 FREE_CHANGE = 0.6  # freely around its event
 FREE_CHANGE_ODDS = 0.01

@@ -29,7 +29,9 @@ class Fault:
 
     @property
     def is_after(self) -> bool:
-        """The wait or the new step comes after the event."""
+        """The wait, the new step or the error comes after the event."""
+        if isinstance(self.edit, edits.Stop):
+            return self.edit.logged > 0
         return isinstance(self.edit, edits.Delay | edits.Insert) and self.edit.is_after
 
 

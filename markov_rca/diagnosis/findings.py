@@ -197,6 +197,10 @@ class Finding:
     count: int = 0  # of the holes, or of the bots' ids
     is_swarm: bool = False
 
+    @property
+    def is_rise(self) -> bool:
+        return self.exposed is not None and self.exposed.window > self.exposed.baseline
+
 
 @dataclass(frozen=True)
 class Diagnosis:

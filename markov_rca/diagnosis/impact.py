@@ -38,7 +38,9 @@ class Cost:
         return bool((self.change + 1.5 * _Z * np.sqrt(self.variance) < 0)[states].any())
 
 
-def cost_of(fit: Fit, since: int, final: NullModel, editor: Editor, evidence: Evidence) -> Cost:
+def cost_of(
+    fit: Fit, since: int, final: NullModel, editor: Editor, evidence: Evidence, is_edited: bool
+) -> Cost:
     """The edit's prediction is the prior, and the counts correct it. `final` holds every fault found.
 
     The prior has a wide part too, so where the counts clearly differ from the edit, they decide.
@@ -72,7 +74,7 @@ def cost_of(fit: Fit, since: int, final: NullModel, editor: Editor, evidence: Ev
     )
     begun = size / max(1 + strength * effect.change(mean)[SESSION], 0.05)
     expected = begun * per_session(mean)
-    predicted = strength * (begun * gained * exposure - expected * rescaled(lost, exposure))
+    predicted = is_edited * strength * (begun * gained * exposure - expected * rescaled(lost, exposure))
 
     others = _without(final, fit).totals(subgroup).mean[0]
     left = np.maximum(begun * per_session(others) + predicted, 0)
@@ -100,7 +102,7 @@ def cost_of(fit: Fit, since: int, final: NullModel, editor: Editor, evidence: Ev
     )
     reach = np.where(is_own, np.maximum(expected, misfit), expected * after * (misfit < 0))
     errors = np.stack([relative * predicted**2, relative * predicted**2 + (0.5 * reach) ** 2])
-    is_free = not effect.removed.any() and not effect.added.any()
+    is_free = not predicted.any()
     odds = (
         np.log([1e-9, 1] if is_free else [1, constants.MISFIT_ODDS])[:, None]
         - (misfit**2 / (noise + errors) + np.log(noise + errors)) / 2

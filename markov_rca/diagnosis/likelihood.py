@@ -118,9 +118,8 @@ def likelihoods(
     logged = np.maximum(means[..., SESSION], 1e-3)
     left = totals.residuals(size * means / logged[..., None]).astype(np.float32)
     rotated = (left.reshape(-1, len(mean)) @ covariance.basis).reshape(left.shape)
-    priors = (
-        volume.log_likelihood(logged) + _strength_prior(constants.STRENGTHS[:, None], effects).T - without
-    )
+    strength_prior = _strength_prior(constants.STRENGTHS[:, None], effects).T
+    priors = volume.log_likelihood(logged) + strength_prior - without
     fits = _log_density(rotated, variances) + covariance.log_prior + priors[..., None]
 
     # Each of the features that an edit moves most may be off by a share of its move.
@@ -135,14 +134,16 @@ def likelihoods(
         * _slope(np.maximum(size * mean + moved, size * mean / 3), size * mean)
     )
     shifts = shifts.astype(np.float32)
-    cells = np.argsort(-np.abs(shifts[:, len(constants.STRENGTHS) // 2]), axis=1, kind="stable")[
+    moved_most = np.argsort(-np.abs(shifts[:, len(constants.STRENGTHS) // 2]), axis=1, kind="stable")[
         :, :_EDIT_CELLS
     ]
-    strays = constants.EDIT_ERROR * np.take_along_axis(shifts, cells[:, None], axis=2)
-    edited = fits + _with_error(rotated, covariance.basis[cells], strays, variances)
-    by_strength = _summed(edited)
-    best, every = by_strength.argmax(axis=1), np.arange(len(effects))
-    named = _summed(by_strength)
+    strays = constants.EDIT_ERROR * np.take_along_axis(shifts, moved_most[:, None], axis=2)
+    strayed = _with_error(rotated, covariance.basis[moved_most], strays, variances)
+    by_strength = _summed(fits + np.logaddexp(strayed, np.log(constants.EXACT_ODDS))) - np.log1p(
+        constants.EXACT_ODDS
+    )
+    named, every = _summed(by_strength), np.arange(len(effects))
+    best = by_strength.argmax(axis=1)
 
     # Or anything may have happened around its event.
     around = np.stack([_free_change(null.features, totals, effect) for effect in effects])
@@ -156,12 +157,13 @@ def likelihoods(
     free = _summed(fits[every, best] + free[:, 0]) + named - by_strength[every, best]
     free[[effect.fault.event is None for effect in effects]] = -np.inf
 
+    # A partly wrong edit would pass for a weak one under the covariance, so here each feature speaks alone.
+    alone = totals.inflation[0] + constants.COUNT_DRIFT**2 * totals.expected[0]
+    marginal = -np.take_along_axis(left**2 / alone, moved_most[:, None], axis=2).sum(axis=2) / 2
+
     results = []
     for at, effect in enumerate(effects):
-        belief = np.exp(by_strength[at] - named[at])
-        strength = _peak(
-            by_strength[at] - _strength_prior(constants.STRENGTHS[:, None], [effect])[:, 0], best[at]
-        )
+        belief, strength = np.exp((marginal[at] - marginal[at].max()) / 4), _peak(marginal[at])
         error = np.zeros((len(cells[at]) + 1, len(mean)))
         error[np.arange(len(cells[at])), cells[at]], error[-1] = (
             strays[at],
@@ -171,7 +173,7 @@ def likelihoods(
             Likelihood(
                 float(np.logaddexp(named[at], free[at] + np.log(constants.FREE_CHANGE_ODDS))),
                 strength,
-                float(np.sqrt(belief @ (constants.STRENGTHS - strength) ** 2)),
+                float(np.sqrt(np.average((constants.STRENGTHS - strength) ** 2, weights=belief))),
                 _explained(null.features, effect, healthy, left[at, best[at]], around[at] > 0),
                 error,
             )
@@ -194,8 +196,9 @@ def _explained(
     return float(1 - left / (whole + _NOISE**2))
 
 
-def _peak(log_likelihood: np.ndarray, best: int) -> float:
+def _peak(log_likelihood: np.ndarray) -> float:
     """The top of the parabola through the best strength and its neighbours."""
+    best = log_likelihood.argmax()
     first = int(np.clip(best - 1, 0, len(log_likelihood) - 3))
     (a, b, c), (low, middle, high) = constants.STRENGTHS[first : first + 3], log_likelihood[first : first + 3]
     rise = (middle - low) / (b - a)
@@ -215,7 +218,7 @@ def _log_density(rotated: np.ndarray, variances: np.ndarray) -> np.ndarray:
 def _with_error(
     rotated: np.ndarray, cells: np.ndarray, spread: np.ndarray, variances: np.ndarray
 ) -> np.ndarray:
-    """(effects, strengths, scales) what more variance in some features adds to the log density (Woodbury).
+    """(effects, strengths, scales) what the log density gains as some features vary more (Woodbury).
 
     `cells` is their rows of the basis, (effects, cells, features). `spread` is (effects, strengths, cells).
     """
@@ -231,9 +234,8 @@ def _with_error(
     bordered[..., size, :size] = bordered[..., :size, size] = pull
     bordered[..., size, size] = 1 + 2 * (pull.astype(float) ** 2).sum(axis=-1)
     factor = np.linalg.cholesky(bordered)
-    return (
-        factor[..., size, :size] ** 2 / 2 - np.log(np.diagonal(factor, axis1=-2, axis2=-1)[..., :size])
-    ).sum(axis=-1)
+    diagonal = np.diagonal(factor, axis1=-2, axis2=-1)[..., :size]
+    return (factor[..., size, :size] ** 2 / 2 - np.log(diagonal)).sum(axis=-1)
 
 
 def _free_change(features: Features, totals: Totals, effect: Effect) -> np.ndarray:
@@ -247,6 +249,9 @@ def _free_change(features: Features, totals: Totals, effect: Effect) -> np.ndarr
     is_own |= is_related & (expected[is_related].sum() < totals.observed[0, is_related].sum() / 2)
     volume = np.maximum(expected, totals.observed[0]) + constants.PSEUDOCOUNT
     displaced = expected[effect.anchor] * effect.removed[effect.anchor] * ways_in[features.source] * is_step
+    # The wait after it is also the wait before the next step.
+    ways_out = np.bincount(features.target, expected * (is_step & (features.source == fault.event)))
+    is_own |= (features.family == Family.WAIT_BEFORE) & (ways_out[features.target] > ways_out.sum() / 2)
     return (
         constants.FREE_CHANGE
         * np.where(is_own, volume, np.minimum(volume, displaced))

@@ -147,7 +147,7 @@ def _support(
     ratio, kept = (gain / healthy)[sessions.profile, own].clip(-1), gain.sum(axis=1)[sessions.profile]
     # Some sessions are odd under any model, so none can settle the matter alone.
     strength = (1 - constants.OUTLIERS) * constants.STRENGTHS[:, None]
-    return np.log1p((strength * ratio).clip(max=1 / constants.OUTLIERS)) - np.log1p(strength * kept)
+    return np.log1p(strength * ratio.clip(max=1 / constants.OUTLIERS)) - np.log1p(strength * kept)
 
 
 def _healthy_classes(null: NullModel, own: np.ndarray, classes: int) -> np.ndarray:

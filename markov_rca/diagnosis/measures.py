@@ -1,7 +1,7 @@
 """The figures that let a reader check a cause: its timeline, its breakdown, and what users did instead."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -43,7 +43,39 @@ class Measured:
         return None if window is None or baseline is None else Figures(window, baseline)
 
 
-def measured(fault: Fault, sessions: Sessions) -> Measured:
+def measures(fault: Fault, sessions: Sessions) -> list[Measured]:
+    """The figures that could show a fault, the plainest first."""
+    if fault.step.event is None and fault.event:
+        fault = replace(fault, step=Step(fault.event))
+    plainest = _plainest(fault, sessions)
+    if (
+        fault.event
+        and plainest.measure.name == "arrivals"
+        and not fault.step.route
+        and fault.kind != "looping"
+    ):
+        return [plainest, _reach(fault, sessions)]
+    return [plainest]
+
+
+def _reach(fault: Fault, sessions: Sessions) -> Measured:
+    rows, target = sessions.rows, _target(fault)
+    is_target = fault.step.at(rows, sessions) if target == fault.step.event else rows.state == target
+    is_reached = np.bincount(rows.session, is_target) > 0
+    return Measured(
+        Measure("reach", sessions.states[target]), sessions, rows.is_first, is_reached[rows.session]
+    )
+
+
+def _target(fault: Fault) -> int:
+    """The event whose count the fault moves."""
+    is_added = fault.kind == "inserted" or (fault.kind == "error" and fault.is_after)
+    target = fault.related if is_added else fault.step.event
+    assert target is not None
+    return target
+
+
+def _plainest(fault: Fault, sessions: Sessions) -> Measured:
     rows, states, step = sessions.rows, sessions.states, fault.step
     name = None if step.event is None else states[step.event]
     is_step = step.at(rows, sessions)
@@ -74,7 +106,7 @@ def measured(fault: Fault, sessions: Sessions) -> Measured:
         is_on_route = Step(step.route[-1], step.route[:-1]).at(rows, sessions)
         link = next_after([step.route[-1]], step.event)
         return Measured(link.measure, sessions, is_on_route, link.values, link.is_counted & ~is_on_route)
-    target = fault.related if fault.kind == "inserted" and fault.related else step.event
+    target = _target(fault)
     ways = np.bincount(
         rows.previous[(rows.state == target) & (rows.previous != target)], minlength=len(states)
     )
@@ -82,8 +114,7 @@ def measured(fault: Fault, sessions: Sessions) -> Measured:
     sources = order[: np.searchsorted(np.cumsum(ways[order]), 0.7 * ways.sum()) + 1].tolist()
     if len(sources) <= _NAMED_SOURCES and START not in sources and not step.property:
         return next_after(sources, target)
-    is_reached = np.bincount(rows.session, is_step if target == step.event else rows.state == target) > 0
-    return Measured(Measure("reach", states[target]), sessions, rows.is_first, is_reached[rows.session])
+    return _reach(fault, sessions)
 
 
 def timeline(measure: Measured, rows: np.ndarray, evidence: Evidence, onset: int | None) -> Timeline:

@@ -220,7 +220,11 @@ class NullModel:
         size, rest = observed[:, [SESSION]], all_observed - observed
         mean, unsure = mean_of(controls, exposed, size)
         rest_mean, _ = mean_of(all_controls - controls, all_exposed - exposed, rest[:, [SESSION]])
-        today, variance = shrunk_ratio(rest, rest[:, [SESSION]] * rest_mean, constants.SAME_DAY_PRIOR)
+        # The rest's controls are a sample too.
+        dispersion = 1 + rest[:, [SESSION]] / (all_controls[SESSION] - controls[:, [SESSION]] + 1)
+        today, variance = shrunk_ratio(
+            rest, rest[:, [SESSION]] * rest_mean, constants.SAME_DAY_PRIOR, dispersion
+        )
         mean = (mean * today**constants.SAME_DAY_POWER).clip(0, 1)
         unsure += np.minimum(variance, np.log(today) ** 2)
 
@@ -230,14 +234,18 @@ class NullModel:
 
 
 def shrunk_ratio(
-    observed: np.ndarray, expected: np.ndarray, prior_size: float = constants.SEGMENT_PRIOR
+    observed: np.ndarray,
+    expected: np.ndarray,
+    prior_size: float = constants.SEGMENT_PRIOR,
+    dispersion: np.ndarray | float = 1.0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """With its relative variance. A group is like everyone else until its counts clearly say otherwise."""
-    excess = ((observed - expected) ** 2 - 3 * expected - 1).clip(0) / (expected + 1) ** 2
+    larger = np.maximum(observed, expected)
+    excess = ((observed - expected) ** 2 - 3 * dispersion * larger - 1).clip(0) / (expected + 1) ** 2
     # One that differs in many ways may well differ in the rest.
     common = np.average(excess.clip(max=1), axis=-1, weights=expected / (expected + 10) + 1e-9, keepdims=True)
-    prior = 1 / (1 / prior_size + excess + common)
-    return (observed + prior) / (expected + prior), 1 / (observed + prior)
+    prior = dispersion / (1 / prior_size + excess + common)
+    return (observed + prior) / (expected + prior), dispersion / (observed + prior)
 
 
 def with_fault(mean: np.ndarray, effect: Effect, strength: np.ndarray | float) -> np.ndarray:

@@ -96,7 +96,7 @@ class Search:
                 for each in dict.fromkeys([fit.effect, *rivals])
                 if each.fault.event == fit.fault.event or not located
             ]
-            located += self._located(fit, own)
+            located = [each for each in located if _place(each) != _place(fit)] + self._located(fit, own)
 
         def pooled(fit: Fit) -> Fit:
             """The odds for an event are those of all its faults, in the subgroup where they are highest."""

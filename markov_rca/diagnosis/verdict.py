@@ -19,6 +19,7 @@ _STRIKING = 1.3
 
 def conclude(findings: list[Finding], changes: list[Change], evidence: Evidence) -> Diagnosis:
     """A solid cause decides if it is new and more than a ripple, or if it explains what was alerted."""
+    findings = _without_dilution(findings, evidence)
     alerted = {state_name(each.event) for each in evidence.anomalies} & set(evidence.window.states)
     halved = {
         each.event for each in changes if each.is_goal and each.observed < min(each.low, each.expected / 2)
@@ -77,6 +78,26 @@ def conclude(findings: list[Finding], changes: list[Change], evidence: Evidence)
     return Diagnosis(verdict, ranked, len(decisive), changes, _roles(decisive, evidence))
 
 
+def _without_dilution(findings: list[Finding], evidence: Evidence) -> list[Finding]:
+    """A surge's visitors may behave in any way. So beside one, users were stopped only if a count fell."""
+    if not any(
+        each.cause.kind == "traffic"
+        and each.cause.is_solid
+        and each.is_rise
+        and not (each.is_mix or each.cause.preexisting)
+        for each in findings
+    ):
+        return findings
+    now, before = evidence.window.visits, evidence.baseline.visits
+    fallen = {evidence.window.states[each] for each in np.flatnonzero(now < before - np.sqrt(2 * before))}
+    return [
+        each
+        for each in findings
+        if each.cause.kind not in ("blocked", "broken_link", "dead_end", "tracking_lost", "other")
+        or fallen & {each.cause.event, *(impact.event for impact in each.cause.impact if impact.change < 0)}
+    ]
+
+
 def _is_material(finding: Finding, evidence: Evidence) -> bool:
     """Campaigns and new features come and go, so a change that breaks nothing must be large to count."""
     cause = finding.cause
@@ -87,9 +108,8 @@ def _is_material(finding: Finding, evidence: Evidence) -> bool:
         return False
     if cause.kind == "traffic":
         now, before = evidence.window.sessions, evidence.baseline.sessions
-        is_rise = finding.exposed is not None and finding.exposed.window > finding.exposed.baseline
         has_moved = cause.event is None or (
-            now / before > _STRIKING if is_rise else now / before < 1 / _STRIKING
+            now / before > _STRIKING if finding.is_rise else now / before < 1 / _STRIKING
         )
         return has_moved and not finding.is_mix and (cause.sessions or 0) >= _LEAST_STRENGTH * now
     if cause.kind == "other":

@@ -174,7 +174,7 @@ class Narrator:
             were={"has been": "have been", "was": "were"}.get(was, was),
             related=cause.related_event,
             with_related=f" with {cause.related_event}" if cause.related_event else "",
-            more="more" if finding.exposed and finding.exposed.window > finding.exposed.baseline else "fewer",
+            more="more" if finding.is_rise else "fewer",
             how=_how(cause),
             beside="followed" if finding.is_after else "preceded",
             where=where + when,
@@ -274,7 +274,11 @@ def _how(cause: Cause) -> str:
     """A change of no known kind is told by what it did to its event's own count."""
     own = next((each for each in cause.impact if each.event == cause.event and each.is_clear), None)
     if own is None:
-        return "out of the ordinary"
+        return (
+            f"out of the ordinary, along with {cause.related_event},"
+            if cause.related_event
+            else "out of the ordinary"
+        )
     return (
         "unusually common"
         if own.change > 0
