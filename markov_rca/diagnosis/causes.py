@@ -39,7 +39,7 @@ def describe(fit: Fit, final: NullModel, editor: Editor, evidence: Evidence) -> 
         return np.flatnonzero(is_counted & is_now), np.flatnonzero(is_counted & (period == BASELINE))
 
     def shows(measure: Measured) -> bool:
-        """Against the baseline, which for a new segment is everyone's, or against the time before the onset."""
+        """Against the baseline, which for a new segment is everyone's, or the time before the onset."""
         now, before = both(measure.is_counted & in_segment)
         earlier = np.flatnonzero(measure.is_counted & in_segment & is_earlier)
         return _shows(fit, measure, now, before if len(before) else both(measure.is_counted)[1], earlier)
@@ -106,7 +106,7 @@ def describe(fit: Fit, final: NullModel, editor: Editor, evidence: Evidence) -> 
 
 
 def _shows(fit: Fit, measure: Measured, now: np.ndarray, *others: np.ndarray) -> bool:
-    """The plain figure moved the way that the fault says. A share of users who get through must fall by enough."""
+    """The plain figure moved as the fault says. A share of users who get through must fall by enough."""
     fault, name = fit.fault, measure.measure.name
     compared = [each for each in others if len(each)]
     if fault.kind in ("other", "traffic") or not (len(now) and compared):

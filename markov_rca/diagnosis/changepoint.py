@@ -66,7 +66,9 @@ def best_timing(
     bin_prior = np.logaddexp.reduceat(prior, edges - first)
     for course, fit in (("ramp", _ramp), ("intermittent", _on_and_off)):
         by_onset = fit(binned, strengths, log_prior) + bin_prior
-        scores[course] = logsumexp(by_onset) - constants.COURSE_COST
+        scores[course] = (
+            logsumexp(by_onset) - constants.COURSE_COST - constants.END_COST * (fit is _on_and_off)
+        )
         at = _median(by_onset, edges)
         timings[course] = (at, None)
 

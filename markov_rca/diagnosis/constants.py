@@ -44,7 +44,7 @@ STRENGTH_PRIOR = np.log([0.0003, 0.001, 0.005, 0.03, 0.1, 0.14, 0.15, 0.15, 0.15
 ALERT_ODDS = 10.0  # for an alerted event
 SUSPECTED_ODDS = 10.0  # for what an earlier pass found
 OLD_ONSET_ODDS = 0.001  # for an onset long before the window
-OLD_HARMLESS_ODDS = 10.0  # for a change that has lasted being one of the log alone
+OLD_HARMLESS_ODDS = 1000.0  # for a change that has lasted being one of the log alone
 
 # The log of the odds against each way of narrowing a fault, beyond the number of choices that it has.
 ONSET_COST = 1.5

@@ -108,8 +108,9 @@ def faults_with(step: Step, other: int, is_new: bool, is_page: bool) -> Iterator
         yield Fault("error", step, edits.Stop(instead=other), odds, other)
         yield Fault("error", step, edits.Stop(instead=other, then="retry"), odds / 2, other)
         yield Fault("renamed" if is_new else "error", step, renaming, odds / 2, other)
+    if is_new:
         yield Fault("error", step, edits.Stop(logged=1, instead=other), odds / 10, other)
-    if is_new:  # a page like the old one, with visitors of its own
+        # A page like the old one, with visitors of its own.
         yield Fault("other", step, renaming, odds / 100, other, growth=1.0)
     for is_after in (False, True):
         yield Fault("inserted", step, edits.Insert(other, is_after), odds / 3, other)

@@ -164,6 +164,13 @@ def _faults_with(null: NullModel, column: int, observed: np.ndarray, expected: n
         < 0.75 * weeks[column]
     )
     for event in events:
+        # Users who reach the step after it sooner were not sent there instead: the event is just missing.
+        if (
+            usual[features.source == event]
+            @ np.where(features.target[features.source == event] == other, 1, -1)
+            > 0
+        ):
+            continue
         yield from (
             each
             for each in faults.faults_with(Step(event), other, new, is_page)

@@ -14,7 +14,6 @@ from markov_rca.diagnosis.effects import Editor, Effect
 from markov_rca.diagnosis.evidence import Evidence
 from markov_rca.diagnosis.faults import Fault
 from markov_rca.diagnosis.features import SESSION, Features
-from markov_rca.diagnosis.findings import HARMLESS
 from markov_rca.diagnosis.hints import Hints
 from markov_rca.diagnosis.likelihood import Likelihood, likelihoods, screen, volume_of
 from markov_rca.diagnosis.localisation import locate
@@ -24,6 +23,7 @@ from markov_rca.diagnosis.subgroups import Grid, Subgroup
 
 _VARIED, _SHORTLIST, _LOCATED = 6, 16, 3
 _FEWEST_HITS = 4  # in a segment
+_OF_THE_LOG = ("tracking_lost", "duplicate", "renamed")
 _TELLING_FEATURES = 24
 _MAY_BE_OLD = 0.15  # a probability
 _THROUGHOUT = Timing("step", 0, None, 0, 0)
@@ -239,7 +239,7 @@ class Search:
         )
         odds += np.log(constants.ALERT_ODDS) * (fault.event in self._hints.alerted)
         # Outages are mended, so what has lasted is more likely a change in the log.
-        odds += np.log(constants.OLD_HARMLESS_ODDS) * (not null.fits_drift and fault.kind in HARMLESS)
+        odds += np.log(constants.OLD_HARMLESS_ODDS) * (not null.fits_drift and fault.kind in _OF_THE_LOG)
         # There are many corners that few sessions reach, and an incident seldom begins in one.
         return odds + 3 * np.log(reach / (reach + min(constants.SMALL_REACH, totals.sessions[0] / 10)))
 

@@ -25,7 +25,7 @@ def select_faults(search: Search) -> tuple[list[Fit], NullModel]:
         fits += [
             replace(fit, is_undated=fit.is_undated or not fit.is_among_controls)
             for fit in older
-            if fit.is_among_controls or fit.score > _PLAIN / 2
+            if (fit.is_among_controls and fit.fault.event) or fit.score > _PLAIN / 2
         ]
     return fits, null
 
@@ -64,6 +64,8 @@ def _first_of_two(search: Search, ranked: list[Fit]) -> Fit:
 
 def _given(fit: Fit) -> NullModel:
     sessions, strength, error = fit.null.sessions, fit.likelihood.strength, fit.likelihood.error
+    if fit.likelihood.explained < constants.LEAST_EXPLAINED:  # the edit is no guide to what else it does
+        strength *= max(fit.likelihood.explained, 0)
     left = fit.totals.observed[0] / fit.totals.sessions[0] - with_fault(
         fit.totals.mean[0], fit.effect, strength
     )

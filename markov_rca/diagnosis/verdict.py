@@ -26,12 +26,12 @@ def conclude(findings: list[Finding], changes: list[Change], evidence: Evidence)
     }
 
     def explains(cause: Cause, events: set[str]) -> bool:
-        shares = [
-            each.share or 0
+        enough = [
+            (each.share or 0) >= (_LEAST_SHARE if each.event == cause.event else 0.5)
             for each in cause.impact
             if each.event in events and _is_noticeable(each, evidence)
         ]
-        return bool(events) and 2 * sum(share >= 0.5 for share in shares) >= len(events)
+        return bool(events) and 2 * sum(enough) >= len(events)
 
     def is_decisive(finding: Finding) -> bool:
         cause = finding.cause
@@ -102,10 +102,12 @@ def _is_material(finding: Finding, evidence: Evidence) -> bool:
     """Campaigns and new features come and go, so a change that breaks nothing must be large to count."""
     cause = finding.cause
     is_like_a_release = cause.event is None or cause.kind in ("other", "inserted", "reordered", "looping")
-    if finding.may_be_old and cause.score < (
-        constants.UNDATED_CHANGE_SCORE if is_like_a_release else constants.UNDATED_SCORE
-    ):
-        return False
+    if finding.may_be_old:
+        # What was there in all the time before the window too, and stops nobody, is no news.
+        was_there = cause.onset is not None and cause.onset < evidence.window.span.start
+        least = constants.UNDATED_CHANGE_SCORE if is_like_a_release else constants.UNDATED_SCORE
+        if cause.score < least or (was_there and cause.kind not in (*STOPPING, "slow")):
+            return False
     if cause.kind == "traffic":
         now, before = evidence.window.sessions, evidence.baseline.sessions
         has_moved = cause.event is None or (
