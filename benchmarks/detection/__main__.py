@@ -35,7 +35,7 @@ def faults(options: argparse.Namespace) -> None:
         first = next((each for each in _messages(case) if _names(each, case.fault)), None)
         return [pd.Timestamp(first["timestamp"])] if first else []
 
-    _fault_table({"replay, named": named}, options.tuning)
+    _fault_table({"replay, named": named}, options)
 
 
 def quiet(options: argparse.Namespace) -> None:
@@ -124,12 +124,8 @@ def others(options: argparse.Namespace) -> None:
     detectors: dict[str, Callable] = {"Prophet": peers.prophet, "CUSUM on the goal": peers.goal_cusum}
     if options.released:
         detectors["released"] = partial(peers.released, folder=options.released)
-    _fault_table(detectors, options.tuning)
-    # Prophet takes minutes for each month of a log.
-    logs = [
-        Case(log.name, log.events, log.start, min(log.end, log.start + 2 * cases.WEEK), log.goals)
-        for log in cases.untouched(options.tuning)
-    ]
+    _fault_table(detectors, options)
+    logs = list(cases.untouched(options.tuning))
     weeks = sum(log.weeks for log in logs)
     rates = [
         [name, f"{sum(len(alarms(log)) for log in logs) / weeks:.1f}"] for name, alarms in detectors.items()
@@ -137,9 +133,9 @@ def others(options: argparse.Namespace) -> None:
     print_table([f"untouched, {weeks:.1f} weeks", "incidents a week"], rates)
 
 
-def _fault_table(detectors: dict[str, Callable[[Case], list]], is_tuning: bool) -> None:
+def _fault_table(detectors: dict[str, Callable[[Case], list]], options: argparse.Namespace) -> None:
     hits: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for case in cases.real_faults(is_tuning):
+    for case in cases.real_faults(options.tuning, options.faults):
         for name, alarms in detectors.items():
             hit = min((case.sessions_hit(each) for each in alarms(case) if each > case.start), default=np.inf)
             for row in (case.name, "mobile" if case.fault.segment else "everyone", "all"):
@@ -211,6 +207,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--tuning", action="store_true", help="the dates and seeds to choose thresholds on")
+    parser.add_argument("--faults", type=int, default=24, help="at most so many in each real log")
     parser.add_argument("--sites", type=int, default=25, help="healthy ones, of four weeks each")
     parser.add_argument(
         "--released", type=Path, help="a folder with release 0.1.0, to measure among the others"

@@ -1,7 +1,7 @@
 """The logs that detection is measured on. `is_tuning` gives other dates and seeds, to choose thresholds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 import numpy as np
@@ -48,17 +48,22 @@ class Case:
 
 
 def untouched(is_tuning: bool) -> Iterator[Case]:
+    """Two weeks at most of each log."""
+    return (replace(log, end=min(log.end, log.start + 2 * WEEK)) for log in _real_logs(is_tuning))
+
+
+def _real_logs(is_tuning: bool) -> Iterator[Case]:
     for log, goal in GOALS.items():
         start, end = map(at, (_LOAN_DATES if log == "loan_process" else _STORE_DATES)[not is_tuning])
         events = real_log(log)
         yield Case(log, events[events["timestamp"].between(start - 5 * WEEK, end)], start, end, [goal])
 
 
-def real_faults(is_tuning: bool) -> Iterator[Case]:
+def real_faults(is_tuning: bool, most: int) -> Iterator[Case]:
     """A step drawn at random fails for 90% of everyone or, in every other case, of mobile users."""
-    for log in untouched(is_tuning):
+    for log in _real_logs(is_tuning):
         random, steps = np.random.default_rng([1400, is_tuning]), []
-        for number in range(_FAULTS[log.name]):
+        for number in range(min(_FAULTS[log.name], most)):
             segment = _MOBILE if number % 2 and "device" in log.events else None
             while True:
                 steps = steps or list(random.permutation(sorted({*log.events["event"]} - {*_NO_STEPS})))
