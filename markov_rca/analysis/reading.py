@@ -18,7 +18,7 @@ from markov_rca.markov.counts import count_transitions, is_inside
 from markov_rca.markov.sessions import OrderedEvents, cut_sessions
 from markov_rca.markov.sorting import dense_codes
 from markov_rca.markov.states import FIRST_EVENT, state_name, with_ends
-from markov_rca.markov.window import ID, Attribute, Sample, Window
+from markov_rca.markov.window import ID, MISSING, Attribute, Sample, Window
 from markov_rca.quality import QualityLog
 from markov_rca.sources.base import EventSource
 from markov_rca.sources.layout import listed
@@ -39,7 +39,7 @@ def read_window(
     gap: timedelta,
     cut_off: datetime | None = None,
     sample_events: int = SAMPLE_EVENTS,
-    segment: Mapping[str, str] | None = None,
+    segment: Mapping[str, str | Sequence[str]] | None = None,
     keeps_ids: bool = False,
 ) -> Window:
     """Reads one session gap past both edges, so that an edge invents no starts or exits.
@@ -54,7 +54,7 @@ def read_window(
         spill.add(encoder.encode(_NO_EVENTS))
         read = source.read(scope, Span(span.start - gap, reach), quality, bool(sample_events or segment))
         batches = map(identities.learn_from, read)
-        for batch in _within(batches, segment) if segment else batches:
+        for batch in within(batches, segment) if segment else batches:
             spill.add(encoder.encode(_with_ids(batch) if keeps_ids else batch))
 
         states, state_of_code = encoder.states()
@@ -99,13 +99,23 @@ def _with_ids(batch: pl.DataFrame) -> pl.DataFrame:
     return batch.with_columns(pl.coalesce(ids).alias(columns.ATTRIBUTE_PREFIX + ID))
 
 
-def _within(batches: Iterable[pl.DataFrame], segment: Mapping[str, str]) -> Iterator[pl.DataFrame]:
-    wanted = {columns.ATTRIBUTE_PREFIX + name: value for name, value in segment.items()}
+def within(
+    batches: Iterable[pl.DataFrame], segment: Mapping[str, str | Sequence[str]]
+) -> Iterator[pl.DataFrame]:
+    """The events that have, for each attribute, its value or one of its values."""
+    wanted = {
+        columns.ATTRIBUTE_PREFIX + name: [values] if isinstance(values, str) else list(values)
+        for name, values in segment.items()
+    }
     seen: set[str] | None = None
     for batch in batches:
         seen = {*(seen or ()), *_attribute_names(batch)}
-        if wanted.keys() <= set(batch.columns):
-            yield batch.filter(pl.col(name) == value for name, value in wanted.items())
+        yield batch.filter(
+            (pl.col(name).cast(pl.String) if name in batch.columns else pl.lit(MISSING))
+            .fill_null(MISSING)
+            .is_in(values)
+            for name, values in wanted.items()
+        )
     if seen is not None and (unknown := wanted.keys() - seen):
         missing, known = (
             listed(name.removeprefix(columns.ATTRIBUTE_PREFIX) for name in sorted(names))

@@ -33,7 +33,7 @@ class Request:
     is_complete: bool = False  # every event before `now` is known to have arrived
     incident_id: str | None = None
     baseline_start: datetime | None = None  # a baseline chosen by hand
-    segment: Mapping[str, str] | None = None  # look only at events with these attribute values
+    segment: Mapping[str, str | Sequence[str]] | None = None  # look only at events with these values
     visit_model: VisitModel | None = None
     suspected: Sequence[Cause] = ()  # found in other scopes or earlier, so they are tested without a search
 

@@ -15,6 +15,7 @@ from markov_rca.journeys.summary import summarise
 from markov_rca.markov.states import OTHER_NAME, state_name
 from markov_rca.markov.window import Window
 from markov_rca.reporting.data import Baseline, Period, QualityNote, ReportedAnomaly, ReportedIncident
+from markov_rca.reporting.figures import either
 from markov_rca.reporting.narrative import Narrator
 from markov_rca.reporting.report import Report
 from markov_rca.sources.base import EventSource
@@ -68,7 +69,7 @@ def report_of(gathered: Periods, request: Request) -> Report:
         summary=summary,
         provisional=request.is_live,
         timezone=request.zone.key,
-        filter=dict(request.segment) if request.segment else None,
+        filter={name: either(values) for name, values in (request.segment or {}).items()} or None,
         causes=causes,
         changes=diagnosis.changes,
         window=Period(**_period(gathered.window)),
@@ -97,6 +98,7 @@ def _incident(request: Request, diagnosis: Diagnosis) -> ReportedIncident:
     ]
     is_open = span.end > now or any(anomaly.end is None for anomaly in anomalies)
     name = f"{request.scope}|{span.start.isoformat()}|{span.end.isoformat()}"
+    name += "".join(f"|{each}={either(values)}" for each, values in sorted((request.segment or {}).items()))
     return ReportedIncident(
         id=request.incident_id or hashlib.sha256(name.encode()).hexdigest()[:12],
         client=request.scope.client,

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qs, quote, unquote, urlencode
 
 import streamlit as st
 
 from markov_rca.errors import InputError
 from markov_rca.reporting.text import markdown_text
 
-_LINK_COOKIE = "markov_rca_incident"
+_LINK_COOKIE = "markov_rca_link"
 _VOUCHING = ("email_verified", "xms_edov")
 _PROVIDER_KEYS = ("redirect_uri", "cookie_secret", "client_id", "client_secret", "server_metadata_url")
 
@@ -63,7 +63,7 @@ def account() -> str | None:
     return str(st.user.get("email") or "An account with no address") if st.user.get("is_logged_in") else None
 
 
-def show_gate() -> None:
+def show_gate(view: str) -> None:
     st.title("markov-rca")
     if name := account():
         st.error(
@@ -74,20 +74,24 @@ def show_gate() -> None:
     else:
         st.write("Sign in to see the incidents.")
         st.button("Sign in", on_click=st.login, type="primary")
-        _keep_link(st.query_params.get("incident", ""))
+        choices = {name: st.query_params.get_all(name) for name in st.query_params}
+        _keep_link(f"{view}?{urlencode(choices, doseq=True)}")
 
 
-def restore_link() -> None:
-    """Signing in ends at the inbox, so go on to the incident whose link led to it."""
+def restore_link(pages: Mapping[str, Any]) -> None:
+    """Signing in ends at the inbox, so go on to the link that led to it."""
     slot = st.empty()  # on every run, or the page below would shift and lose its state
-    if st.session_state.get("is link restored") or not (kept := st.context.cookies.get(_LINK_COOKIE)):
+    if not (kept := st.context.cookies.get(_LINK_COOKIE)):
         return
+    if not st.session_state.get("is link restored") and not st.query_params:
+        st.session_state["is link restored"] = True
+        view, _, query = unquote(kept).partition("?")
+        st.switch_page(pages.get(view, pages["incidents"]), query_params=parse_qs(query))
     st.session_state["is link restored"] = True
-    st.query_params.setdefault("incident", unquote(kept))
     with slot:
         _keep_link("")
 
 
-def _keep_link(incident_id: str) -> None:
-    cookie = f"{_LINK_COOKIE}={quote(incident_id, safe='')}; max-age=600; path=/; samesite=lax"
+def _keep_link(address: str) -> None:
+    cookie = f"{_LINK_COOKIE}={quote(address, safe='')}; max-age=600; path=/; samesite=lax"
     st.html(f"<script>document.cookie = '{cookie}'</script>", unsafe_allow_javascript=True)

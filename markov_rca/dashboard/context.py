@@ -1,7 +1,9 @@
 """What every view works with. One server has one context, shared by all who visit it."""
 
+import shlex
 import time
 from functools import cached_property
+from pathlib import Path
 from typing import Any, cast
 from zoneinfo import ZoneInfo
 
@@ -17,13 +19,17 @@ _SCOPES_KEPT_SECONDS = 60
 class Context:
     """The store and the events open on first use, so one that is down spoils only the views that need it."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, config: Path) -> None:
+        self.settings, self.config = settings, config
         self._events: tuple[object, EventSource] | None = None
 
     @property
     def zone(self) -> ZoneInfo:
         return self.settings.zone
+
+    def command(self, words: str) -> str:
+        """As the reader can paste it, from any folder."""
+        return f"markov-rca {words} --config {shlex.quote(str(self.config))}"
 
     @cached_property
     def store(self) -> Store:

@@ -1,186 +1,169 @@
 """The inbox: its filters, totals, the health of the last pass and the list of incidents."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import cache
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 import streamlit as st
-from jinja2 import Template
-from markupsafe import Markup
-from streamlit.delta_generator import DeltaGenerator
 
+from markov_rca.dashboard import link
 from markov_rca.dashboard.context import Context
-from markov_rca.dashboard.markup import INBOX_TEMPLATE, show_markup
+from markov_rca.dashboard.fleet import cause_name, costs, picture
+from markov_rca.dashboard.markup import show_template
+from markov_rca.dashboard.report_times import as_of_today
 from markov_rca.dashboard.widgets import REFRESH, explaining_errors
 from markov_rca.reporting import figures
-from markov_rca.reporting.headline import EVERYONE, KINDS, VERDICTS, Fact
-from markov_rca.reporting.page import templates
-from markov_rca.reporting.text import shortened, visible
+from markov_rca.reporting.headline import EVERYONE, VERDICTS, Fact
+from markov_rca.reporting.status import mute_line
+from markov_rca.reporting.text import visible
+from markov_rca.store.briefs import load_briefs
 from markov_rca.store.inbox import (
     Filter,
     Order,
     Totals,
     count_incidents,
+    incident_outlines,
     list_incidents,
     scopes_with_incidents,
 )
+from markov_rca.store.mutes import mutes_after
 from markov_rca.store.passes import last_pass
-from markov_rca.values import Scope
+from markov_rca.store.schema import reports
+from markov_rca.values import SEVERITIES, Scope
 
 MARKS = {True: "Confirmed", False: "Marked wrong", None: ""}
-_DAYS = {"Last 24 hours": 1, "Last 7 days": 7, "Last 30 days": 30}
-_ORDERS: dict[str, Order] = {"Open and costly first": "urgent", "Newest first": "newest"}
+_DAYS = {"1": "Last 24 hours", "7": "Last 7 days", "30": "Last 30 days"}
 _PAGE_SIZE = 50
 _MOST_FAILURES = 20
+_MOST_NAMED = 6
 
 
 @dataclass(frozen=True)
 class Entry:
     id: str
-    scope: Scope
+    who: tuple[str, str]
     is_open: bool
+    severity: str
     title: str
     summary: str
     began: str
     extent: str
     cost: str
-    cost_event: str
-    mark: str
+    cost_detail: str
     labels: list[str]
 
     @classmethod
-    def of(cls, row: sa.Row[Any], zone: ZoneInfo) -> Self:
-        """From a row of `store.inbox.list_incidents`."""
-        kind = KINDS[row.cause_kind][0] if row.cause_kind else VERDICTS[row.verdict]
-        title = ": ".join(filter(None, [kind, row.cause_event]))
+    def of(cls, rows: Sequence[sa.Row[Any]], zone: ZoneInfo, summary: str = "") -> Self:
+        """From an entry of `store.inbox.list_incidents`."""
+        row, scopes = rows[0], list(dict.fromkeys(Scope(each.client, each.platform) for each in rows))
+        title = cause_name(row.verdict, row.cause_kind, row.cause_event)
         if row.cause_segment not in (None, EVERYONE):
             title += f", for {row.cause_segment}"
-        length = figures.duration(row.end - row.start) + " so far" * (row.status == "open")
-        events = figures.signed(row.impact_change) if row.impact_event else ""
+        start, end, is_open = min(x.start for x in rows), max(x.end for x in rows), row.status == "open"
+        alerts = figures.counted(sum(each.anomaly_count for each in rows), "alert")
+        money, events = costs(rows)
+        who, summary = (row.client, row.platform), summary or row.summary
+        if is_shared := len(rows) > 1:
+            clients = figures.counted(len({each.client for each in scopes}), "client")
+            who = clients, figures.counted(len(scopes), "scope")
+            summary = f"One fault hit {', '.join(map(str, scopes[:_MOST_NAMED]))}"
+            summary += f" and {len(scopes) - _MOST_NAMED:,} more." if scopes[_MOST_NAMED:] else "."
+        labels = ["Shared" * bool(row.shared_id), "Muted" * all(each.mute_id for each in rows)]
         return cls(
-            id=row.incident_id,
-            scope=Scope(row.client, row.platform),
-            is_open=row.status == "open",
+            id=row.key if is_shared else row.incident_id,
+            who=who,
+            is_open=is_open,
+            severity=max((each.severity for each in rows), key=SEVERITIES.index),
             title=title,
-            summary=row.summary,
-            began=figures.moment(row.start, zone),
-            extent=f"{length} · {figures.counted(row.anomaly_count, 'alert')}",
-            cost=figures.money(-row.value_lost, row.currency)
-            if row.value_lost
-            else events or figures.NOTHING,
-            cost_event=f"{events} " * bool(row.value_lost) + (row.impact_event or ""),
-            mark=MARKS[row.is_right],
-            labels=[
-                row.severity.capitalize(),
-                *["Shared"] * bool(row.shared_id),
-                *["Muted"] * bool(row.mute_id),
-            ],
+            summary=summary,
+            began=figures.moment(start, zone),
+            extent=f"{figures.duration(end - start)}{' so far' * is_open} · {alerts}",
+            cost=money or events.partition(" ")[0] or figures.NOTHING,
+            cost_detail=events if money else events.partition(" ")[2],
+            labels=list(filter(None, [*labels, "" if is_shared else MARKS[row.is_right]])),
         )
 
 
-def pick_incident(entries: list[Entry], current: str | None) -> str | None:
-    """A drop-down, which returns an id only when the reader picks another incident."""
-    names: dict[str, str] = {}
-    for each in entries:
-        name = visible(f"{each.began} · {shortened(each.title, 70)}" + f" · {each.scope}" * (current is None))
-        names[each.id] = f"{name} · {each.id}" if name in names.values() else name
-    ids = list(names)
-    index = ids.index(current) if current in names else None
-    picked = st.selectbox(
-        "Incident",
-        ids,
-        index,
-        names.__getitem__,
-        key=f"incident after {current}",
-        placeholder="Choose one to open",
-    )
-    return None if picked == current else picked
-
-
-@dataclass(frozen=True)
-class Toolbar:
-    filter: Filter
-    order: Order
-    state: str  # changes whenever the reader changes a control
-    incident_slot: DeltaGenerator  # for the drop-down of the incidents that pass the filter
-
-
-def _show_filters(scopes: list[Scope], now: datetime) -> Toolbar:
-    """They keep their values while the reader looks at a report."""
+def show_inbox(context: Context) -> None:
+    with context.store.reading() as connection:
+        scopes = scopes_with_incidents(connection)
+    if not scopes:
+        st.info(
+            "No incidents yet. They appear here once a pass finds one. Run one pass, or keep them running:"
+        )
+        st.code(f"{context.command('run')}\n{context.command('serve')}", language=None, wrap_lines=True)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        client = _choose("Client", sorted({each.client for each in scopes}), width=180)
-        platforms = {each.platform for each in scopes if client in (None, each.client)}
-        platform = _choose("Platform", sorted(platforms), width=140)
-        incident_slot = st.container()
-        words = st.text_input(
-            "Search",
-            key="Search",
-            placeholder="Event, segment or id",
-            max_chars=200,
-            width=200,
-            persist_state="session",
+        client = _choose("Client", "client", _names([each.client for each in scopes], "client"), 170)
+        platform = _choose(
+            "Platform", "platform", _names([each.platform for each in scopes], "platform"), 120
         )
-        with st.popover("More filters"):
-            status = _choose("Status", ["open", "resolved"], str.capitalize)
-            verdict = _choose("Verdict", VERDICTS, VERDICTS.__getitem__)
-            period = _choose("Period", _DAYS)
-            order = st.radio("Order", _ORDERS, key="Order", persist_state="session")
-    if out_of_sight := list(filter(None, [status and status.capitalize(), VERDICTS.get(verdict), period])):
-        st.caption(f"Only: {' · '.join(out_of_sight)}")
-    since = now - timedelta(days=_DAYS[period]) if period else None
-    state = repr([client, platform, status, verdict, period, words, order])
-    return Toolbar(
-        Filter(client, platform, status, verdict, since, words), _ORDERS[order], state, incident_slot
+        status = _choose("Status", "status", {"open": "Open", "resolved": "Resolved"}, 125)
+        severity = _choose("Severity", "severity", {x: x.capitalize() for x in reversed(SEVERITIES)}, 120)
+        verdict = _choose("Verdict", "verdict", dict(VERDICTS.items()), 160)
+        days = _choose("Period", "days", _DAYS, 150)
+        is_newest = _choose("Order", "order", {"newest": "Newest first"}, 140, "Urgent first")
+        words = link.get("words")[:200]
+        st.text_input("Search", placeholder="Any words", max_chars=200, **link.bound("words", words))
+    chosen = Filter(client, platform, status, verdict, None, words, severity)
+    _show_list(
+        context, chosen, days and timedelta(days=int(days)), "newest" if is_newest else "urgent", bool(scopes)
     )
 
 
-def _choose(
-    label: str, options: Iterable[str], name: Callable[[Any], str] = visible, width: int = 240
-) -> Any:
-    return st.selectbox(
-        label, list(options), None, name, key=label, placeholder="All", width=width, persist_state="session"
+def _names(present: list[str], name: str) -> dict[str, str]:
+    return {each: visible(each) for each in sorted({*present, link.get(name)} - {""})}
+
+
+def _choose(label: str, name: str, options: Mapping[Any, str], width: int, unset: str = "All") -> Any:
+    chosen = link.get(name) if link.get(name) in options else None
+    st.selectbox(
+        label,
+        list(options),
+        None,
+        lambda x: options.get(x, ""),
+        placeholder=unset,
+        width=width,
+        **link.bound(name, chosen),
     )
+    return chosen
 
 
 @st.fragment(run_every=REFRESH)
 @explaining_errors()
-def show_inbox(context: Context) -> None:
-    now = datetime.now(UTC)
+def _show_list(
+    context: Context, chosen: Filter, period: timedelta | None, order: Order, has_any: bool
+) -> None:
+    now, zone = datetime.now(UTC), context.zone
+    chosen = replace(chosen, since=now - period if period else None)
     with context.store.reading() as connection:
-        scopes = scopes_with_incidents(connection)
-        toolbar = _show_filters(scopes, now)
-        totals = count_incidents(connection, toolbar.filter)
-        listing = st.container()
-        offset = _offset(totals.incidents, key=f"page of {toolbar.state}")
-        rows = list_incidents(connection, toolbar.filter, toolbar.order, _PAGE_SIZE, offset)
-        last = last_pass(connection)
+        totals = count_incidents(connection, chosen)
+        pages = max(-(-totals.incidents // _PAGE_SIZE), 1)
+        page = min(max(int(link.get("page")[:9]), 1), pages) if link.get("page").isdecimal() else 1
+        listed = list_incidents(connection, chosen, order, _PAGE_SIZE, (page - 1) * _PAGE_SIZE)
+        briefs = load_briefs(connection, reports.c.incident_id.in_([rows[0].incident_id for rows in listed]))
+        outlines = incident_outlines(connection, chosen)
+        last, mutes = last_pass(connection), mutes_after(connection, now)
 
-    entries = [Entry.of(row, context.zone) for row in rows]
-    with toolbar.incident_slot:
-        picked = pick_incident(entries, None)
-    health, is_healthy = pass_health(last, context.settings.pipeline.every, now, context.zone)
+    summaries = {each.incident.id: as_of_today(each, zone).summary for each in briefs}
+    health, is_healthy = pass_health(last, context.settings.pipeline.every, now, zone)
     facts = [*_totals(totals), health]
-    markup = _template().render(
+    near = sorted({1, pages, *range(max(page - 2, 1), min(page + 2, pages) + 1)})
+    show_template(
+        "inbox",
         facts=facts,
         alarms=[facts[0]] * bool(totals.open) + [health] * (not is_healthy),
         failures=(last.error or "").splitlines()[:_MOST_FAILURES] if last else [],
-        entries=entries,
+        mutes=[mute_line(each, zone) for each in mutes],
+        fleet=picture(outlines, chosen.since, now, zone) if outlines else None,
+        entries=[Entry.of(rows, zone, summaries.get(rows[0].incident_id, "")) for rows in listed],
+        address=link.to_incident,
+        pages=[(each, link.to("incidents", page=str(each)), each == page) for each in near if pages > 1],
     )
-    with listing:
-        picked = show_markup(Markup(markup), "inbox") or picked
-        if not scopes:
-            st.info(
-                "No incidents yet. They appear here once `markov-rca run` or `markov-rca serve` finds one."
-            )
-        elif not entries:
-            st.info("No incident fits these filters. Clear one to see more.")
-    if picked:
-        st.query_params["incident"] = picked
-        st.rerun()
+    if has_any and not listed:
+        st.info("No incident fits these filters. Clear one to see more.")
 
 
 def pass_health(
@@ -188,7 +171,7 @@ def pass_health(
 ) -> tuple[Fact, bool]:
     """What to say of the last pass, and whether all is well."""
     if last is None:
-        return Fact("Last pass", "None yet", "start one with markov-rca serve"), False
+        return Fact("Last pass", "None yet", "the pipeline has not run on this store"), False
     age = now - last.finished_at
     is_overdue = age > max(3 * every, timedelta(minutes=15))
     state = f"{last.failed:,} failed" if last.failed else "Overdue" if is_overdue else "Healthy"
@@ -205,13 +188,3 @@ def _totals(totals: Totals) -> list[Fact]:
         Fact("Cause found", explained, figures.counted(totals.explained, "incident")),
         Fact("Diagnoses confirmed", confirmed, marks),
     ]
-
-
-def _offset(count: int, key: str) -> int:
-    pages = -(-count // _PAGE_SIZE)
-    return (st.pagination(pages, key=key) - 1) * _PAGE_SIZE if pages > 1 else 0
-
-
-@cache
-def _template() -> Template:
-    return templates().from_string(INBOX_TEMPLATE)

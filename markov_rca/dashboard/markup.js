@@ -1,15 +1,16 @@
-export default function ({ data, parentElement, setTriggerValue }) {
+export default function ({ data, parentElement }) {
   const holder = parentElement.querySelector("#holder");
   if (holder.shown !== data) {
     holder.innerHTML = holder.shown = data; // escaped on the server, by the templates
   }
-  // A plain click opens the incident without reloading the app. With a key held, the browser has its way.
+  // A plain click follows a link without reloading the app. With a key held, the browser has its way.
   holder.onclick = (click) => {
-    const link = click.target.closest("a[data-incident]");
+    const link = click.target.closest("a[href^='./']");
     if (link && !(click.ctrlKey || click.metaKey || click.shiftKey)) {
       click.preventDefault();
-      setTriggerValue("incident", link.dataset.incident);
-      holder.getRootNode().host.closest("[data-testid=stMain]")?.scrollTo(0, 0);
+      history.pushState({}, "", link.href);
+      dispatchEvent(new PopStateEvent("popstate"));
+      document.querySelector("[data-testid=stMain]")?.scrollTo(0, 0);
     }
   };
 }

@@ -1,9 +1,11 @@
 """A report on the page, with its downloads."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
 
+from markov_rca.dashboard import link
 from markov_rca.dashboard.markup import show_markup
 from markov_rca.reporting.formats import FORMATS, render_file
 from markov_rca.reporting.page import to_fragment
@@ -24,8 +26,11 @@ _FIGURES = {
 }
 
 
-def show_report(report: Report) -> None:
-    show_markup(to_fragment(report, _MOST_RANKED), "report")
+def show_report(report: Report, flags: Sequence[str] = ()) -> None:
+    hit = report.shared.hit if report.shared else []
+    others = [each.id for each in report.earlier_incidents] + [each.id for each in hit]
+    links = {each: link.to_incident(each) for each in others}
+    show_markup(to_fragment(report, _MOST_RANKED, flags), "report", links)
     if len(report.transitions) > _MOST_RANKED and st.toggle("Show every step, in a table to sort and search"):
         frame = report.to_frame()[["from", "to", *_FIGURES]]
         frame[["from", "to"]] = frame[["from", "to"]].map(visible)

@@ -24,14 +24,15 @@ _EVERY_INTERFACE = ("0.0.0.0", "::")
 context: Context  # of the server that this process runs
 
 
-def serve(served: Context, config_folder: Path) -> None:
+def serve(served: Context) -> None:
     """Returns when the server is stopped."""
     global context
     context = served
     settings = served.settings.dashboard
     options = _streamlit_options(settings)
     options["secrets.files"] = [
-        str(folder / ".streamlit" / "secrets.toml") for folder in (Path.home(), Path.cwd(), config_folder)
+        str(folder / ".streamlit" / "secrets.toml")
+        for folder in (Path.home(), Path.cwd(), served.config.parent)
     ]
     bootstrap.load_config_options(options)
     # When a page of another site connects, Streamlit asks an outside service for this machine's address.

@@ -24,10 +24,12 @@ def to_notebook(report: ReportData) -> str:
     return f"<style>{styles()}</style>{to_fragment(report, _MOST_RANKED_IN_NOTEBOOK)}"
 
 
-def to_fragment(report: ReportData, most_ranked: int | None) -> Markup:
+def to_fragment(report: ReportData, most_ranked: int | None, flags: Sequence[str] = ()) -> Markup:
     """It needs `styles()`, and takes its text colour from the page around it, light or dark."""
     template = templates().get_template("report.html.j2")
-    return Markup(template.render(top=headline(report), groups=sections.in_full(report, most_ranked)))
+    top = headline(report)
+    top.flags.extend(flags)
+    return Markup(template.render(top=top, groups=sections.in_full(report, most_ranked)))
 
 
 @cache

@@ -44,8 +44,11 @@ def _about(report: ReportData) -> dict[str, Any]:
         zip(_INCIDENT, [incident.id, incident.client, incident.platform, *times], strict=True)
     )
     about |= {"verdict": report.verdict, "summary": report.summary}
+    if report.filter:
+        about["segment"] = ", ".join(f"{name} = {value}" for name, value in report.filter.items())
     if cause := report.cause:
-        about |= {"cause_event": cause.event, "cause_kind": cause.kind, "segment": audience(cause)}
+        whom = cause.model_copy(update={"segment": {**(report.filter or {}), **(cause.segment or {})}})
+        about |= {"cause_event": cause.event, "cause_kind": cause.kind, "segment": audience(whom)}
         about["onset"] = cause.onset and cause.onset.astimezone(zone).isoformat()
     if (impact := main_impact(report)) and impact.is_real:
         about |= {"impact_event": impact.event, "impact_change": impact.change}

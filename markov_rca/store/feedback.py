@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from markov_rca.errors import InputError
 from markov_rca.reporting.report import Report
+from markov_rca.store.reports import list_row
 from markov_rca.store.schema import Id, UserText, UtcDateTime, metadata
 
 LONGEST_NOTE = 2000
@@ -24,7 +25,9 @@ feedback = sa.Table(
     sa.Column("summary", UserText, nullable=False),
     sa.Column("cause_event", UserText),
     sa.Column("cause_kind", sa.String(32)),
+    sa.Column("cause_segment", UserText),
 )
+JUDGED = ("cause_event", "cause_kind", "cause_segment")
 
 
 def add_mark(
@@ -32,6 +35,10 @@ def add_mark(
 ) -> None:
     if len(note) > LONGEST_NOTE:
         raise InputError(f"A note can have {LONGEST_NOTE:,} characters at most.")
+    for last in marks_of(connection, report.incident.id)[:1]:
+        is_same = (last.is_right, last.author) == (is_right, author) and is_about(last, report)
+        if is_same and note.strip() in ("", last.note):  # as after a double click
+            return
     mark = {"is_right": is_right, "note": note.strip(), "author": author, "marked_at": now}
     connection.execute(
         feedback.insert().values(
@@ -55,5 +62,5 @@ def is_about(mark: sa.Row[Any], report: Report) -> bool:
 
 
 def _cause(report: Report) -> dict[str, str | None]:
-    cause = report.cause
-    return {"cause_event": cause.event if cause else None, "cause_kind": cause.kind if cause else None}
+    row = list_row(report)
+    return {name: row[name] for name in JUDGED}

@@ -1,23 +1,33 @@
 """The dashboard as people use it: a real server, and Chromium."""
 
 import json
-from datetime import UTC, datetime, timedelta
+import re
+from datetime import UTC, timedelta
 
 import pytest
 from playwright.sync_api import expect
 
+from markov_rca.reporting.figures import clock
 from markov_rca.reporting.formats import FORMATS, render_file
 from markov_rca.reporting.text import visible
-from markov_rca.simulation.faults import Fault, inject
-from markov_rca.simulation.shop import shop_events
 from markov_rca.store.database import open_store
+from markov_rca.store.feedback import marks_of
 from markov_rca.store.passes import begin_pass, finish_pass
-from markov_rca.store.reports import save_report
-from tests.support.dashboard import LAPTOP, Dashboard, choose, chromium, new_page, settle
-from tests.support.reports import HOSTILE, START, make_report
-from tests.support.servers import wait_until
+from markov_rca.store.reports import load_report, save_report
+from tests.support.dashboard import (
+    LAPTOP,
+    PHONE,
+    Dashboard,
+    choose,
+    download,
+    go,
+    new_page,
+    sentence,
+    settle,
+    stored,
+)
+from tests.support.reports import HOSTILE, START, make_report, with_cause
 
-END = datetime(2026, 6, 30, 18, tzinfo=UTC)
 REPORTS = [
     make_report(incident={"id": "live", "status": "open"}),
     make_report(start=START - timedelta(days=1), incident={"id": "older"}, summary="An older fault."),
@@ -32,15 +42,8 @@ REPORTS = [
 
 
 @pytest.fixture(scope="module")
-def events():
-    healthy = shop_events(END - timedelta(days=7, hours=8), END, sessions_per_day=5000)
-    return inject(healthy, Fault("blocked", "checkout", END - timedelta(hours=5), END, share=0.9))
-
-
-@pytest.fixture(scope="module")
-def dashboard(tmp_path_factory, events):
+def dashboard(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dashboard")
-    events.to_parquet(folder / "events.parquet")
     (folder / "config.yaml").write_text("events: {type: files, path: events.parquet}")
     with open_store(f"sqlite:///{folder}/markov-rca.db") as store, store.transaction() as connection:
         for report in REPORTS:
@@ -49,28 +52,6 @@ def dashboard(tmp_path_factory, events):
     with Dashboard(folder / "config.yaml") as server:
         yield server
         assert "Traceback" not in server.log.read_text()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def page(browser, dashboard):
-    with new_page(browser, base_url=dashboard.url) as opened:
-        yield opened
-
-
-def sentence(page):
-    return page.locator("article h1")
-
-
-def download(page, label):
-    with page.expect_download() as saved:
-        page.get_by_role("button", name=label, exact=True).click()
-    return saved.value.path().read_bytes()
 
 
 def test_from_the_inbox_to_an_incident_and_back(page):
@@ -84,11 +65,11 @@ def test_from_the_inbox_to_an_incident_and_back(page):
     assert 0 < facts["y"] < LAPTOP[1] - facts["height"]
 
     page.go_back()
-    page.get_by_role("button", name="Page 2").click()
+    page.get_by_role("link", name="Page 2").click()
     expect(page.locator("a.entry")).to_have_count(4)
     choose(page, "Client", "acme")
     expect(page.locator("a.entry")).to_have_count(2)
-    choose(page, "Incident", "Mon 29 Jun")
+    page.locator("a[data-incident=older]").click()
     expect(sentence(page)).to_have_text("An older fault.")
     page.get_by_role("button", name="Inbox").click()
     expect(page.locator("a.entry")).to_have_count(2)
@@ -131,8 +112,7 @@ def test_a_mark_is_stored_and_counted(page):
 
 def test_an_open_incidents_page_follows_the_pipeline(page, dashboard):
     def store_report(report):
-        url = f"sqlite:///{dashboard.config.parent}/markov-rca.db"
-        with open_store(url) as store, store.transaction() as connection:
+        with stored(dashboard) as connection:
             save_report(connection, report, START)
 
     page.clock.install()
@@ -167,44 +147,90 @@ def test_names_stay_text(page):
     assert page.evaluate("window.hacked") is None
 
 
-def test_an_ad_hoc_analysis_with_a_segment_and_another_baseline(page):
-    def analysed(awaited):
-        page.get_by_role("button", name="Analyze").click()
-        expect(page.locator("article")).to_contain_text(awaited)
-        page.get_by_role("button", name="Download").click()
-        (report,) = json.loads(download(page, "JSON"))
-        page.keyboard.press("Escape")
-        return report
+def test_the_list_survives_a_reload_and_a_visit_to_a_report(page):
+    page.goto("/")
+    choose(page, "Status", "Resolved")
+    expect(page).to_have_url("/?status=resolved")
+    expect(page.locator("a[data-incident=live]")).to_have_count(0)
+    page.get_by_role("link", name="Page 2").click()
+    expect(page.locator("a.entry")).to_have_count(3)
+    page.reload()
+    for way_back in (
+        page.get_by_role("button", name="Inbox").click,
+        page.go_back,
+        lambda: go(page, "Incidents"),
+    ):
+        expect(page.locator("a.entry")).to_have_count(3)
+        page.locator("a.entry").first.click()
+        expect(page.locator("article .about")).to_contain_text("Resolved")
+        way_back()
+    expect(page.locator("a.entry")).to_have_count(3)
+    expect(page.get_by_role("combobox", name="Status")).to_have_value("Resolved")
 
-    page.goto("/analyze")
-    whole = analysed("Cause found")
-    assert (whole["causes"][0]["event"], whole["baseline"]["weeks_back"]) == ("checkout", 1)
 
-    page.get_by_role("group", name="Baseline from").get_by_role("spinbutton").first.click()
-    page.keyboard.type("202606291200\n")
-    page.get_by_text("Configured events").click()
-    choose(page, "Segment", "browser = Safari")
+def test_a_search_finds_what_the_rows_show(page):
+    page.goto("/")
+    for words, rows in {"ios": 1, "blocked acme": 2, "browser = Safari bolt": 1}.items():
+        page.get_by_label("Search").fill(words)
+        page.keyboard.press("Enter")
+        expect(page.locator("a.entry")).to_have_count(rows)
+
+
+def test_one_mark_is_stored_and_a_changed_segment_asks_again(page, dashboard):
+    page.goto("/?incident=past-1")
+    page.get_by_role("button", name="Right or wrong?").click()
+    page.get_by_label("Note").fill("Not this")
+    page.keyboard.press("Control+Enter")
+    page.get_by_role("button", name="Diagnosis is wrong").dblclick(delay=100)
+    expect(page.get_by_role("button", name="Marked wrong")).to_be_visible()
+    settle(page)
+    with stored(dashboard) as connection:
+        assert [(mark.is_right, mark.note) for mark in marks_of(connection, "past-1")] == [
+            (False, "Not this")
+        ]
+        causes = with_cause(segment={"browser": "Edge"}).causes
+        save_report(
+            connection, load_report(connection, "past-1").model_copy(update={"causes": causes}), START
+        )
+    page.reload()
+    expect(page.get_by_role("button", name="Right or wrong?")).to_be_visible()
+    page.goto("/?client=past")
+    expect(page.locator(".facts")).to_contain_text("none marked yet")
+
+
+def test_a_mark_and_a_download_work_after_a_restart(page, dashboard):
+    page.goto("/?incident=past-2")
+    settle(page)
+    dashboard.stop()
+    expect(page.get_by_role("button", name="Inbox")).to_be_disabled()
+    dashboard.start()
+    expect(page.get_by_role("button", name="Inbox")).to_be_enabled()
+    settle(page)
+    page.get_by_role("button", name="Download").click()
+    assert json.loads(download(page, "JSON"))[0]["incident"]["id"] == "past-2"
     page.keyboard.press("Escape")
-    part = analysed("Only browser = Safari")
-    assert part["baseline"]["start"] == "2026-06-29T12:00:00Z"
-    assert 0.2 < part["window"]["events"] / whole["window"]["events"] < 0.4
+    page.get_by_role("button", name="Right or wrong?").click()
+    page.get_by_role("button", name="Diagnosis is right").click()
+    expect(page.get_by_role("button", name="Confirmed")).to_be_visible()
 
 
-def test_an_upload_is_analysed_then_deleted(page, dashboard, events, tmp_path):
-    def upload(name, content):
-        page.goto("/analyze")
-        page.get_by_text("Upload a file").click()
-        (tmp_path / name).write_bytes(content)
-        page.locator("input[type=file]").set_input_files(tmp_path / name)
+def test_a_long_name_leaves_the_date_readable_on_a_phone(browser, dashboard):
+    with new_page(browser, PHONE, base_url=dashboard.url) as page:
+        page.goto("/")
+        date = page.locator("a[data-incident=odd] .when").bounding_box()
+        assert date["width"] > 180 and date["height"] < 60
 
-    upload("notes.csv", b"a,b\n1,2\n")
-    expect(page.get_by_test_id("stAlert")).to_contain_text("notes.csv")
-    upload(
-        "März [1].csv", events.replace({"checkout": "Kasse"}).to_csv(sep=";", index=False).encode("utf-8-sig")
-    )
-    page.get_by_role("button", name="Analyze").click()
-    expect(page.locator(".node.cause")).to_contain_text("Kasse")
 
-    assert list(dashboard.folder.glob("markov-rca-*/0/*.csv"))
-    page.close()
-    wait_until(lambda: not list(dashboard.folder.glob("markov-rca-*")), what="the upload to be deleted")
+def test_an_empty_store_and_a_changed_zone(browser, tmp_path):
+    config = tmp_path / "config.yaml"
+    config.write_text("events: {type: files, path: events.csv}\ntimezone: Asia/Tokyo")
+    with Dashboard(config) as dashboard, new_page(browser, base_url=dashboard.url) as page:
+        page.goto("/")
+        expect(page.get_by_test_id("stCode")).to_contain_text(f"markov-rca run --config {config}")
+        onset = clock(make_report().cause.onset, UTC)
+        with stored(dashboard) as connection:
+            save_report(connection, make_report(summary=f"It has been failing since {onset}."), START)
+        for address, part in {"/": ".inbox", "/?incident=inc-1": "article"}.items():
+            page.goto(address)
+            expect(page.locator(part)).to_contain_text(re.compile(r"It was failing from \d\d:\d\d JST"))
+            expect(page.locator(part)).not_to_contain_text("UTC")

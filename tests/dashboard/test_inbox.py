@@ -10,6 +10,7 @@ from markov_rca.store.feedback import add_mark, marks_of
 from markov_rca.store.inbox import Filter, Totals, count_incidents, list_incidents, scopes_with_incidents
 from markov_rca.store.passes import begin_pass, finish_pass, last_pass
 from markov_rca.store.reports import delete_reports_before, save_report
+from markov_rca.store.schema import reports
 from markov_rca.values import Scope
 from tests.support.reports import START, with_cause
 
@@ -47,7 +48,7 @@ def connection(request, tmp_path):
 
 
 def listed(connection, order="urgent", limit=10, offset=0, **chosen):
-    return [row.incident_id for row in list_incidents(connection, Filter(**chosen), order, limit, offset)]
+    return [rows[0].key for rows in list_incidents(connection, Filter(**chosen), order, limit, offset)]
 
 
 def test_open_ones_come_first_then_the_costly_and_merged_ones_not_at_all(connection):
@@ -69,12 +70,21 @@ def test_filters(connection):
     assert listed(connection, words="SAFARI %") == ["costly"]
 
 
+def test_a_shared_incident_is_one_entry_unless_a_client_is_chosen(connection):
+    connection.execute(
+        reports.update().where(reports.c.incident_id.in_(["small", "costly"])).values(shared_id="both")
+    )
+    assert listed(connection) == ["open", "both", "gain"]
+    assert count_incidents(connection, Filter()).incidents == 3
+    assert listed(connection, client="acme") == ["open", "small", "gain"]
+
+
 def test_the_latest_mark_counts_and_all_are_kept(connection):
     add_mark(connection, REPORTS["small"], False, "A guess", None, START)
     add_mark(connection, REPORTS["small"], True, " Confirmed in the logs ", "oncall@example.com", START)
     add_mark(connection, REPORTS["costly"], False, "", None, START)
     assert count_incidents(connection, Filter()) == Totals(4, open=1, explained=4, marked=2, confirmed=1)
-    assert [row.is_right for row in list_incidents(connection, Filter(), "urgent", 9)] == [
+    assert [row.is_right for (row,) in list_incidents(connection, Filter(), "urgent", 9)] == [
         None,
         False,
         True,
@@ -86,12 +96,12 @@ def test_the_latest_mark_counts_and_all_are_kept(connection):
         add_mark(connection, REPORTS["open"], True, "x" * 2001, None, START)
 
 
-def test_a_mark_does_not_pass_to_a_changed_diagnosis(connection):
+@pytest.mark.parametrize("change", [{"event": "cart"}, {"segment": {"browser": "Edge"}}])
+def test_a_mark_does_not_pass_to_a_changed_diagnosis(connection, change):
     add_mark(connection, REPORTS["open"], True, "", None, START)
-    save_report(
-        connection, REPORTS["open"].model_copy(update={"causes": with_cause(event="cart").causes}), START
-    )
-    assert list_incidents(connection, Filter(status="open"), "urgent", 1)[0].is_right is None
+    save_report(connection, REPORTS["open"].model_copy(update={"causes": with_cause(**change).causes}), START)
+    assert list_incidents(connection, Filter(status="open"), "urgent", 1)[0][0].is_right is None
+    assert count_incidents(connection, Filter()).marked == 0
 
 
 def test_the_health_of_the_last_pass(connection):

@@ -63,7 +63,7 @@ def test_events_added_to_a_file_are_seen_without_a_restart(tmp_path):
     (tmp_path / "config.yaml").write_text("events: {type: files, path: events.csv}")
     log = tmp_path / "events.csv"
     log.write_text("user,event,timestamp\na,home,2026-06-01T10:00:00Z\n")
-    context = Context(load_settings(tmp_path / "config.yaml"))
+    context = Context(load_settings(tmp_path / "config.yaml"), tmp_path / "config.yaml")
     first = context.events
     assert first is context.events and first.extent(DEFAULT_SCOPE).end.day == 1
     log.write_text(log.read_text() + "a,home,2026-06-02T10:00:00Z\n")

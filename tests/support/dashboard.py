@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect, sync_playwright
 
+from markov_rca.settings.loading import load_settings
+from markov_rca.store.database import open_store
 from tests.support.servers import Server, program
 
 LAPTOP, PHONE = (1366, 768), (390, 844)
@@ -89,3 +91,26 @@ def choose(page, label, option):
     settle(page)
     page.get_by_role("combobox", name=label, exact=True).click()
     page.get_by_role("option", name=option).click()
+
+
+def go(page, view):
+    """By the top bar."""
+    settle(page)
+    page.get_by_role("navigation").get_by_role("link", name=view).click()
+
+
+def sentence(page):
+    return page.locator("article h1")
+
+
+def download(page, label):
+    with page.expect_download() as saved:
+        page.get_by_role("button", name=label, exact=True).click()
+    return saved.value.path().read_bytes()
+
+
+@contextmanager
+def stored(dashboard):
+    """A transaction on its store."""
+    with open_store(load_settings(dashboard.config).store) as store, store.transaction() as connection:
+        yield connection

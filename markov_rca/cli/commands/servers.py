@@ -65,7 +65,7 @@ def dashboard(
     from markov_rca.dashboard.context import Context
     from markov_rca.dashboard.server import serve
 
-    serve(Context(_with_address(config, "dashboard", host, port)), Path(config).resolve().parent)
+    serve(Context(_with_address(config, "dashboard", host, port), Path(config).resolve()))
 
 
 def _with_address(config: Path, section: str, host: str | None, port: int | None) -> "Settings":

@@ -4,16 +4,18 @@ from datetime import UTC, datetime
 
 import streamlit as st
 
-from markov_rca.dashboard import access
+from markov_rca.dashboard import access, link
 from markov_rca.dashboard.context import Context
-from markov_rca.dashboard.inbox import MARKS, Entry, pick_incident, show_inbox
+from markov_rca.dashboard.inbox import MARKS, Entry, show_inbox
 from markov_rca.dashboard.muting import offer_muting
+from markov_rca.dashboard.report_times import as_of_today
 from markov_rca.dashboard.report_view import offer_downloads, show_report
 from markov_rca.dashboard.widgets import REFRESH, explaining_errors
+from markov_rca.errors import MarkovRcaError
 from markov_rca.reporting.data import ReportedIncident
 from markov_rca.reporting.figures import moment
 from markov_rca.reporting.report import Report
-from markov_rca.reporting.text import markdown_text, visible
+from markov_rca.reporting.text import markdown_text, shortened, visible
 from markov_rca.store.feedback import LONGEST_NOTE, add_mark, is_about, marks_of
 from markov_rca.store.inbox import Filter, list_incidents, scopes_with_incidents
 from markov_rca.store.reports import find_report
@@ -24,23 +26,38 @@ _MARK_WIDTH = 380
 
 
 def show(context: Context) -> None:
-    if incident_id := st.query_params.get("incident", "").strip():
-        _show_incident(context, incident_id)
+    if link.get("incident").strip():
+        _show_incident(context)
     else:
         show_inbox(context)
 
 
-def _show_incident(context: Context, incident_id: str) -> None:
-    toolbar = st.container(horizontal=True, vertical_alignment="bottom")
-    toolbar.button("← Inbox", on_click=st.query_params.clear)
-    with context.store.reading() as connection:
-        report = find_report(connection, incident_id)
+def subject(context: Context) -> dict[str, link.Choice]:
+    """The choices that turn the other views on the report's scope, window and segment."""
+    if not link.get("incident").strip():
+        return {}
+    try:
+        report = _report(context)
+    except MarkovRcaError:
+        return {}  # `show` says why
     incident = report.incident
-    st.set_page_config(page_title=visible(f"{incident.client}/{incident.platform}: {report.summary}"))
-    # The other views open on this incident's scope and window.
     place = report.shared.hit[0] if report.shared else incident
-    st.session_state["scope"] = Scope(place.client, place.platform)
-    st.session_state["span"] = Span(incident.start, incident.end)
+    segment = report.cause.segment if report.cause else None
+    about = link.about(Scope(place.client, place.platform), Span(incident.start, incident.end), segment)
+    return {**about, "source": None, "baseline": None, "goal": None}
+
+
+def _report(context: Context) -> Report:
+    with context.store.reading() as connection:
+        return find_report(connection, link.get("incident"))
+
+
+def _show_incident(context: Context) -> None:
+    toolbar = st.container(horizontal=True, vertical_alignment="bottom")
+    toolbar.button("← Inbox", on_click=link.change, kwargs={"incident": None, "page": link.get("page")})
+    stored = _report(context)
+    report, incident = as_of_today(stored, context.zone), stored.incident
+    st.set_page_config(page_title=visible(f"{incident.client}/{incident.platform}: {report.summary}"))
     with toolbar:
         if not report.shared:
             _offer_other_incidents(context, incident)
@@ -52,12 +69,16 @@ def _show_incident(context: Context, incident_id: str) -> None:
         st.button(
             f"Open {markdown_text(other)}, which {role}",
             type="primary",
-            on_click=st.query_params.update,
-            kwargs={"incident": other},
+            on_click=_open,
+            args=[other],
         )
-    show_report(report)
+    show_report(report, ["Resolved"] * (incident.status == "resolved"))
     if incident.status == "open" or report.provisional:
-        _follow(context, report)
+        _follow(context, stored)
+
+
+def _open(incident_id: str) -> None:
+    link.change(incident=incident_id, page=link.get("page"))
 
 
 @st.fragment(run_every=REFRESH)
@@ -89,14 +110,26 @@ def _offer_other_incidents(context: Context, incident: ReportedIncident) -> None
             120,
         )
         if (client, platform) == (incident.client, incident.platform):
-            rows = list_incidents(connection, Filter(client, platform), "newest", _MOST_LISTED)
-            picked = pick_incident([Entry.of(row, context.zone) for row in rows], incident.id)
+            listed = list_incidents(connection, Filter(client, platform), "newest", _MOST_LISTED)
+            picked = _pick_incident([Entry.of(rows, context.zone) for rows in listed], incident.id)
         else:
             chosen = Filter(client, platform if client == incident.client else None)
-            picked = next((row.incident_id for row in list_incidents(connection, chosen, "urgent", 1)), None)
-    if picked:
-        st.query_params["incident"] = picked
+            picked = next(
+                (rows[0].incident_id for rows in list_incidents(connection, chosen, "urgent", 1)), None
+            )
+    if picked and picked != incident.id:
+        _open(picked)
         st.rerun()
+
+
+def _pick_incident(entries: list[Entry], current: str) -> str | None:
+    names: dict[str, str] = {}
+    for each in entries:
+        name = visible(f"{each.began} · {shortened(each.title, 70)}")
+        names[each.id] = f"{name} · {each.id}" if name in names.values() else name
+    index = list(names).index(current) if current in names else None
+    key, placeholder = f"incident after {current}", "Choose one to open"
+    return st.selectbox("Incident", list(names), index, names.__getitem__, key=key, placeholder=placeholder)
 
 
 def _offer_marking(context: Context, report: Report) -> None:
@@ -114,7 +147,7 @@ def _offer_marking(context: Context, report: Report) -> None:
 
     label = MARKS[marks[0].is_right] if marks and is_about(marks[0], report) else "Right or wrong?"
     with st.popover(label):
-        with st.form("mark", border=False, width=_MARK_WIDTH):
+        with st.form("mark", border=False, enter_to_submit=False, width=_MARK_WIDTH):
             st.text_area("Note", key=note_key, placeholder="What really happened?", max_chars=LONGEST_NOTE)
             with st.container(horizontal=True):
                 st.form_submit_button("Diagnosis is right", on_click=save, args=[True], width="stretch")

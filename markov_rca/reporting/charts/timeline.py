@@ -42,6 +42,7 @@ class TimelineDrawing:
     baseline: list[float | None]
     window: Stretch | None  # none where it fills the chart
     onset: Label | None
+    marks: list[Label]  # deploys and other changes, and the recovery
     alerts: list[Stretch]
     alerts_left_out: int
     times: list[Label]
@@ -98,6 +99,8 @@ def _drawing(report: ReportData, line: Timeline) -> TimelineDrawing:
         for each in line.points
     ]
     onset = report.cause and report.cause.onset
+    marks = [(each.time, f"{each.kind.capitalize()}: {each.title}") for each in report.change_events]
+    marks += [(incident.recovered_at, "Recovered")] if incident.recovered_at else []
     return TimelineDrawing(
         buckets=[
             Stretch(across(a), across(b), tip) for (a, b), tip in zip(pairwise(edges), tips, strict=True)
@@ -106,6 +109,11 @@ def _drawing(report: ReportData, line: Timeline) -> TimelineDrawing:
         baseline=[height(each.baseline) for each in line.points],
         window=window if window.right - window.left < 97 else None,
         onset=Label(across(onset), figures.clock(onset, zone)) if onset and first <= onset <= last else None,
+        marks=[
+            Label(across(time), f"{figures.clock(time, zone)} {text}")
+            for time, text in sorted(marks)
+            if first <= time <= last
+        ],
         alerts=[
             Stretch(across(each.start), across(each.end or last), each.event, each.role)
             for each in incident.anomalies_by_role[:_MOST_LANES]

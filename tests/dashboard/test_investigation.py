@@ -1,0 +1,204 @@
+"""From an incident to its proof and back, in Chromium, on a pipeline's own reports."""
+
+import csv
+import io
+import json
+import re
+from datetime import UTC, datetime, timedelta
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from markov_rca.reporting.context import ChangeEvent
+from markov_rca.simulation.faults import Fault, inject
+from markov_rca.simulation.shop import shop_events
+from markov_rca.store.change_events import add_changes
+from tests.support.cli import markov_rca
+from tests.support.dashboard import Dashboard, choose, download, go, sentence, settle, stored
+from tests.support.servers import wait_until
+
+END = datetime(2026, 6, 30, 18, tzinfo=UTC)
+ONSET = END - timedelta(hours=5, minutes=29)
+WINDOW = "start=2026-06-30T12:00:00Z&end=2026-06-30T18:00:00Z"
+
+
+@pytest.fixture(scope="module")
+def events():
+    healthy = shop_events(END - timedelta(days=7, hours=8), END, sessions_per_day=5000)
+    return inject(healthy, Fault("blocked", "checkout", ONSET, END, share=0.9))
+
+
+@pytest.fixture(scope="module")
+def dashboard(tmp_path_factory, events):
+    folder = tmp_path_factory.mktemp("investigation")
+    both = pd.concat([events.assign(client=name, platform="web") for name in ("acme", "bolt")])
+    both.to_parquet(folder / "events.parquet")
+    alerts = [f"checkout,2026-06-30T12:00Z,2026-06-30T18:00Z,{name},web" for name in ("acme", "bolt")]
+    (folder / "alerts.csv").write_text("\n".join(["event,start,end,client,platform", *alerts]))
+    (config := folder / "config.yaml").write_text(
+        "events: {type: files, path: events.parquet}\n"
+        "anomalies: {type: files, path: alerts.csv}\n"
+        "analysis: {goals: [purchase]}"
+    )
+    markov_rca("backfill", "--config", config, "--since", "2026-06-30", "--until", "2026-07-01")
+    with Dashboard(config) as server:
+        with stored(server) as connection:
+            add_changes(connection, [ChangeEvent(time=ONSET - timedelta(minutes=9), title="Release 42")])
+        yield server
+        assert "Traceback" not in server.log.read_text()
+
+
+def alert(page):
+    return page.get_by_test_id("stAlert").first
+
+
+def heading(page):
+    return page.get_by_role("heading", level=3).first
+
+
+def saved(page, label):
+    settle(page)
+    page.get_by_role("button", name="Download").click()
+    content = download(page, label)
+    page.keyboard.press("Escape")
+    return content
+
+
+def upload(page, path, content):
+    settle(page)
+    path.write_bytes(content)
+    page.locator("input[type=file]").set_input_files(path)
+
+
+def test_from_the_fleet_to_the_proof_and_back(page):
+    page.goto("/")
+    expect(page.locator("a.entry")).to_have_count(1)
+    expect(page.locator("a.entry")).to_contain_text("2 clients")
+    expect(page.locator(".fleet table")).to_contain_text("Blocked: checkout1")
+    expect(page.locator(".lane:has(i.critical) a")).to_have_text(["acme", "bolt"])
+    page.locator("a.entry").click()
+    page.get_by_role("row", name="bolt/web").get_by_role("link").click()
+    expect(page.locator("article .about")).to_contain_text("bolt / web")
+    expect(sentence(page)).to_contain_text("checkout was failing")
+    expect(page.locator(".timeline .marks")).to_contain_text("12:22 UTC Deploy: Release 42")
+    began = page.locator(".timeline line.onset").get_attribute("x1")
+    assert page.locator(f".timeline rect.bucket[x='{began}']").count() == 1
+
+    go(page, "Journeys")
+    expect(page).to_have_url(re.compile(f"client=bolt&platform=web&{WINDOW}"))
+    expect(page.locator(".flows figcaption").nth(1)).to_contain_text("Baseline: Tue 23 Jun 2026, 12:00")
+    expect(page.locator(".flows path.fall", has_text="payment → purchase")).to_have_count(2)
+    go(page, "Event counts")
+    expect(page.get_by_role("heading", name=re.compile("→ checkout"))).not_to_have_count(0)
+    page.get_by_role("link", name=re.compile(r"^Incident \w+")).first.click()
+    expect(page.locator("article .about")).to_contain_text("bolt / web")
+    page.get_by_role("button", name="lists all who are hit").click()
+    expect(sentence(page)).to_contain_text("2 scopes")
+
+
+def test_choices_hold_through_a_bad_window_new_events_a_reload_and_other_views(page, dashboard):
+    page.goto("/analyze")
+    choose(page, "Segment", "browser = Safari")
+    page.keyboard.press("Escape")
+    expect(page.locator("article")).to_contain_text("Only browser = Safari")
+    page.get_by_role("textbox", name="Baseline from").fill("2026-06-29")
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(re.compile("baseline="))
+    choose(page, "Goal", "payment")
+    for day, outcome in {"07": "Until is not after From", "06": "Only browser = Safari"}.items():
+        settle(page)
+        page.get_by_role("group", name="From (UTC)").get_by_role("spinbutton").nth(1).click()
+        page.keyboard.type(f"{day}\n")
+        page.locator("nav").first.click(position={"x": 900, "y": 5})
+        expect(page.get_by_text(outcome)).to_be_visible()
+    (dashboard.config.parent / "events.parquet").touch()
+    choose(page, "Client", "bolt")
+    expect(page.locator("article .about")).to_contain_text("bolt / web")
+    go(page, "Journeys")
+    expect(heading(page)).to_contain_text("reach payment")
+    page.reload()
+    go(page, "Analyze")
+    expect(page.locator("article .about")).to_contain_text("bolt / web")
+
+    (report,) = json.loads(saved(page, "JSON"))
+    assert report["baseline"]["start"] == report["window"]["start"].replace("-30T", "-29T")
+    assert report["filter"] == {"browser": "Safari"}
+    assert report["journeys"]["conversions"][0]["goal"] == "payment"
+    row = next(csv.DictReader(io.StringIO(saved(page, "CSV").decode("utf-8-sig"))))
+    assert "browser = Safari" in row["segment"]
+    page.goto(re.sub("segment=[^&]*", "", page.url))
+    (whole,) = json.loads(saved(page, "JSON"))
+    assert whole["incident"]["id"] != row["incident"]
+    assert 0.2 < report["window"]["events"] / whole["window"]["events"] < 0.4
+
+
+@pytest.mark.parametrize(
+    ("address", "reason"),
+    [
+        ("analyze?start=2150-01-01&end=2150-01-02", "in the future. The events run from Tue 23 Jun"),
+        ("analyze?start=2026-06-01&end=2026-06-02", "before the log begins. The events run from Tue 23 Jun"),
+        (f"analyze?{WINDOW}&segment=browser=Lynx", "Nobody in this window has browser = Lynx"),
+        (f"journeys?{WINDOW}&segment=browser=Lynx", "Nobody in this window has browser = Lynx"),
+        ("event_counts?start=2026-07-03&end=2026-07-05", "after the log ends"),
+        ("journeys?start=soon", "Cannot read 'soon' as a time"),
+    ],
+)
+def test_an_empty_result_says_why(page, address, reason):
+    page.goto(f"/{address}")
+    expect(alert(page)).to_contain_text(reason)
+
+
+def test_event_counts_give_the_figures_of_the_period_that_they_name(page, events):
+    page.goto("/event_counts?start=2026-06-30T14:10Z&end=2026-06-30T14:40Z")
+    expect(page.get_by_text("Figures are of Tue 30 Jun 2026, 14:00 to 15:00 UTC")).to_be_visible()
+    expect(heading(page)).to_contain_text("were expected")
+    event, count = re.search(r"(\w+) had (\d+) event", heading(page).inner_text()).groups()
+    hour = events[events["timestamp"].dt.floor("h") == END - timedelta(hours=4)]
+    assert int(count) == (hour["event"] == event).sum()
+
+
+def test_a_what_if_agrees_with_the_table_and_ends_with_its_client(page):
+    page.goto("/journeys?start=2026-06-29&end=2026-06-30")
+    choose(page, "After", re.compile("^cart$"))
+    choose(page, "users go on to", "payment")  # not the very next step, yet every buyer needs it
+    expect(page.get_by_text("sessions that go on to payment")).to_be_visible()
+    settle(page)
+    page.get_by_role("slider").focus()
+    page.keyboard.press("Home")
+    expect(alert(page)).to_contain_text("at 0%, 0.00% would reach purchase")
+    expect(page.get_by_role("row", name=re.compile("^payment")).get_by_role("cell").last).to_have_text(
+        "0.00%"
+    )
+    choose(page, "Client", "bolt")
+    expect(page.get_by_test_id("stAlert")).to_have_count(0)
+
+
+def test_an_upload_serves_every_view_and_is_then_deleted(page, dashboard, events, tmp_path):
+    page.goto("/analyze")
+    page.get_by_text("Upload a file").click()
+    expect(alert(page)).to_contain_text("Upload a log")
+    upload(page, tmp_path / "notes.csv", b"a,b\n1,2\n")
+    expect(alert(page)).to_contain_text(re.compile("notes.csv.*Open “Columns and dates”"))
+    expect(alert(page)).not_to_contain_text(re.compile("--|events.fields"))
+    renamed = events.replace({"checkout": "Kasse", "purchase": "Order Completed"})
+    upload(page, tmp_path / "März [1].csv", renamed.to_csv(sep=";", index=False).encode("utf-8-sig"))
+    page.get_by_role("link", name="Tue 30 Jun").last.click()
+    expect(page.locator(".node.cause")).to_contain_text("Kasse")
+    expect(page.locator("article .facts")).to_contain_text("Order Completed")
+    go(page, "Journeys")
+    expect(heading(page)).to_contain_text("reach Order Completed")
+    go(page, "Event counts")
+    page.get_by_role("link", name="Analyze Kasse").or_(
+        page.get_by_role("link", name=" from 2026")
+    ).last.click()
+    expect(page.locator(".node.cause")).to_contain_text("Kasse")
+
+    page.get_by_role("group", name="From (UTC)").get_by_role("spinbutton").nth(3).click()
+    page.keyboard.type("15\n")  # the middle of the fault
+    page.locator("nav").first.click(position={"x": 900, "y": 5})
+    expect(page.locator("article .about")).to_contain_text(re.compile("Cause found.*2026, 15:", re.DOTALL))
+
+    assert list(dashboard.folder.glob("markov-rca-*/0/*.csv"))
+    page.close()
+    wait_until(lambda: not list(dashboard.folder.glob("markov-rca-*")), what="the upload to be deleted")
