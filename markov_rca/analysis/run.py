@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from markov_rca.analysis.arrival import late_tails
+from markov_rca.analysis.blas import one_blas_thread
 from markov_rca.analysis.periods import BaselineChoice, Periods, gather
 from markov_rca.analysis.request import Request
 from markov_rca.diagnosis.diagnose import diagnose
@@ -22,6 +23,7 @@ from markov_rca.sources.base import EventSource
 from markov_rca.values import Anomaly
 
 
+@one_blas_thread()
 def analyze(source: EventSource, request: Request) -> Report:
     """Where the lag is not known, a late tail is left out, so that it is no cause and outranks none."""
 

@@ -20,6 +20,7 @@ anomalies:
 
 analysis:
   goals: [purchase]     # what to count the cost in
+  value: revenue        # the field that holds its worth
 
 store: sqlite:///markov-rca.db
 
@@ -49,9 +50,11 @@ def prepare(folder: Path) -> Path:
 def _write(folder: Path) -> list[Path]:
     import pandas as pd
 
-    from markov_rca.demo.shops import STORIES, Story, alerts_of, events_of, last_tuesday
+    from markov_rca.demo.shops import STORIES, Story, a_past_tuesday, alerts_of, deploy_of, events_of
+    from markov_rca.store.change_events import add_changes
+    from markov_rca.store.database import open_store
 
-    day = last_tuesday()
+    day = a_past_tuesday()
     events, alerts, config = folder / "events", folder / "anomalies.csv", folder / "config.yaml"
 
     def write_events(story: Story) -> None:
@@ -62,4 +65,7 @@ def _write(folder: Path) -> list[Path]:
         list(pool.map(write_events, STORIES))
     pd.DataFrame([alert for story in STORIES for alert in alerts_of(story, day)]).to_csv(alerts, index=False)
     config.write_text(CONFIG)
-    return [events, alerts, config]
+    database = folder / "markov-rca.db"
+    with open_store(f"sqlite:///{database}") as store, store.transaction() as connection:
+        add_changes(connection, [deploy_of(day)])
+    return [events, alerts, database, config]

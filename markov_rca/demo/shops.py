@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from markov_rca.reporting.context import ChangeEvent
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
 from markov_rca.values import Scope
@@ -24,13 +26,14 @@ class Story:
     minutes_in: int = 0  # from the first alert's hour to the fault
 
 
+_BROKEN_BUTTON = {"kind": "blocked", "event": "add_to_cart", "segment": {"browser": "Safari"}, "share": 0.9}
 STORIES = (
     Story(
         Scope("shoe-shop", "web"),
         9000,
         ("add_to_cart", "cart", "checkout", "payment", "purchase"),
         (14, 20),
-        {"kind": "blocked", "event": "add_to_cart", "segment": {"browser": "Safari"}, "share": 0.9},
+        _BROKEN_BUTTON,
         minutes_in=40,
     ),
     Story(
@@ -58,13 +61,15 @@ STORIES = (
         {"kind": "duplicate", "event": "checkout"},
         minutes_in=30,
     ),
+    Story(Scope("hat-shop", "web"), 4000, ("cart",), (14, 20), _BROKEN_BUTTON, minutes_in=40),
+    Story(Scope("sock-shop", "web"), 1200, (), (14, 20), _BROKEN_BUTTON, minutes_in=40),
 )
 
 
-def last_tuesday() -> datetime:
-    """Recent, and always the same weekday, so that the demo's figures never change."""
+def a_past_tuesday() -> datetime:
+    """Always the same weekday, and too long ago to be followed, so that the demo's figures never change."""
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    return today - timedelta(days=(today.weekday() - 2) % 7 + 1)
+    return today - timedelta(days=(today.weekday() - 6) % 7 + 5)
 
 
 def events_of(story: Story, day: datetime) -> pd.DataFrame:
@@ -74,7 +79,17 @@ def events_of(story: Story, day: datetime) -> pd.DataFrame:
         start, end = (day + timedelta(hours=hour) for hour in story.hours)
         fault = Fault(start=start + timedelta(minutes=story.minutes_in), end=end, **story.fault)
         events = inject(events, fault, seed)
-    return events.assign(**story.scope._asdict())
+    is_purchase = events["event"] == "purchase"
+    revenue = np.random.default_rng(seed).lognormal(4, 0.5, len(events)).round(2)
+    money = {
+        "revenue": np.where(is_purchase, revenue, np.nan),
+        "currency": is_purchase.map({True: "EUR"}),
+    }
+    return events.assign(**story.scope._asdict(), **money)
+
+
+def deploy_of(day: datetime) -> ChangeEvent:
+    return ChangeEvent(time=day + timedelta(hours=14, minutes=34), title="Storefront 5.3", platform="web")
 
 
 def alerts_of(story: Story, day: datetime) -> list[dict[str, str]]:

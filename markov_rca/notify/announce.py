@@ -178,7 +178,7 @@ class _Announcer:
             shared_id=brief.incident.shared_id if brief.shared else None,
             type=news,
             is_open=report.incident.status == "open",
-            gist=gist_of(report),
+            gist=str(gist_of(report)),
             found_at=self._now,
             body=fitted_message(news, report, self._now, most_bytes, was_muted).to_json(),
         )

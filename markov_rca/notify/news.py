@@ -1,9 +1,9 @@
 """What is worth telling a destination, given what it has heard."""
 
-import hashlib
 import json
+import zlib
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from markov_rca.notify.message import OPENED, RESOLVED, UPDATED, MessageType
 from markov_rca.reporting.report import Report
@@ -25,26 +25,44 @@ _SPACING = timedelta(minutes=15)
 _GROWTH_WORTH_TELLING = 4  # times as many incidents as were last told
 
 
-def gist_of(report: Report) -> str:
-    """How many incidents, a digest of the diagnosis, and whether the fault outlives its alerts.
+class Gist(NamedTuple):
+    """What a message said, less its figures, which always drift."""
 
-    Figures always drift, so none is in it. A shared incident's kind and segment go by vote, so nor are they.
-    """
+    incidents: int
+    diagnosis: int  # a digest
+    severity: int
+    is_ongoing: int
+
+    def __str__(self) -> str:
+        return ":".join(map(str, self))
+
+
+def gist_of(report: Report) -> Gist:
+    # A shared incident's kind and segment go by vote, so they drift too.
     causes = sorted(
         json.dumps(each.event if report.shared else [each.event, each.kind, each.segment], sort_keys=True)
         for each in report.named_causes
     )
-    digest = hashlib.sha256(json.dumps([report.verdict, report.severity, causes]).encode()).hexdigest()[:16]
-    count = len(report.shared.hit) if report.shared else 1
-    return f"{count}:{digest}:{'ongoing' * (report.incident.recovery == 'ongoing')}"
+    return Gist(
+        len(report.shared.hit) if report.shared else 1,
+        zlib.crc32(json.dumps([report.verdict, causes]).encode()),
+        SEVERITIES.index(report.severity),
+        int(report.incident.recovery == "ongoing"),
+    )
 
 
-def _has_changed(told: str, report: Report) -> bool:
-    if ":" not in told:  # it was told by release 0.1.0, whose gists cannot be compared with these
-        return report.incident.status == "open"
-    (count, digest, ongoing), now = told.split(":"), gist_of(report).split(":")
-    has_grown = int(now[0]) >= _GROWTH_WORTH_TELLING * int(count) or int(now[0]) > int(count) == 1
-    return has_grown or now[1] != digest or now[2] > ongoing
+def _has_changed(heard: LastMessage, report: Report) -> bool:
+    is_open, causes = report.incident.status == "open", report.named_causes
+    if heard.gist.count(":") != len(Gist._fields) - 1:  # an earlier release's, which cannot be compared
+        return is_open
+    told, now = Gist(*map(int, heard.gist.split(":"))), gist_of(report)
+    has_grown = now.incidents >= _GROWTH_WORTH_TELLING * told.incidents or now.incidents > told.incidents == 1
+    if has_grown or now.severity > told.severity or now.is_ongoing > told.is_ongoing:
+        return True
+    # Another diagnosis is not worth telling of what is about to resolve, nor again and again of what is mild.
+    is_ending = report.incident.recovery == "pending" or (causes and all(each.end for each in causes))
+    matters = SEVERITIES[told.severity] == "critical" or heard.messages == 1
+    return now.diagnosis != told.diagnosis and matters and not (is_open and is_ending)
 
 
 def admits(destination: Route, client: str, platform: str) -> bool:
@@ -92,8 +110,6 @@ def news_for(
     if heard and heard.is_open == is_open:
         is_too_soon = is_open and heard.messages >= _MESSAGES_UNSPACED and abs(now - heard.at) < _SPACING
         return (
-            UPDATED
-            if (is_open and was_muted) or (not is_too_soon and _has_changed(heard.gist, report))
-            else None
+            UPDATED if (is_open and was_muted) or (not is_too_soon and _has_changed(heard, report)) else None
         )
     return OPENED if mode != "known" and wants(destination, report) else None

@@ -8,21 +8,21 @@ import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
 from markov_rca.analysis.request import Request
+from markov_rca.diagnosis.findings import Cause
 from markov_rca.errors import MarkovRcaError
 from markov_rca.incidents import Incident
 from markov_rca.pipeline.executors import Job, JobResult, SourceOfPass
-from markov_rca.pipeline.publishing import publish
-from markov_rca.pipeline.recovery import Course, Following, faults_in
+from markov_rca.pipeline.publishing import neighbours, publish
+from markov_rca.pipeline.recovery import Course, Following, is_harmful
 from markov_rca.pipeline.schedule import DueIncident, RunOptions
 from markov_rca.pipeline.shared_incidents import ScopeTest
 from markov_rca.reporting.report import Report
-from markov_rca.reporting.severity import harm_of
 from markov_rca.settings.root import Settings
 from markov_rca.store import shared
 from markov_rca.store.briefs import load_briefs
@@ -91,14 +91,23 @@ class Leases:
             request = self._request(connection, incident, due.now)
             stored = next(iter(load_briefs(connection, reports.c.incident_id == incident.id)), None)
             joined = shared.load_shared(connection, shared.with_member([incident.id]))
+            elsewhere = [
+                each
+                for each in shared.load_shared(connection, shared.during(incident.span))
+                if each.scopes > 1
+            ]
+            before = [cause for each in neighbours(connection, due) for cause in each.named_causes]
         if request.clock <= incident.span.start:
             return None
+        own = (stored.named_causes if stored else []) + [each.fault for each in joined]
+        request = _suspecting(request, [*own, *before, *(each.fault for each in elsewhere)])
         following = Following(
             is_firing=incident.is_open,
             accepted_at=due.accepted_at,
             closed_as=_closed_as(due, stored),
-            faults=[each.fault for each in joined] + (stored.named_causes if stored else []),
+            faults=own,
             was_ongoing=due.row.recovery == "ongoing",
+            recovered_at=stored.incident.recovered_at if stored else None,
             others_recovered_at=next((each.recovered_at for each in joined if each.scopes > 1), None),
         )
         is_stale = (
@@ -110,6 +119,7 @@ class Leases:
         with self._store.reading() as connection:
             incident = Incident(test.shared.id, test.scope, (), test.span, is_open=False)
             request = self._request(connection, incident, self._options.now())
+        request = _suspecting(request, [test.shared.fault])
         return Job(request, self._source) if request.clock > test.span.start else None
 
     def commit(self, due: DueIncident, result: JobResult | None) -> tuple[list[Report], str | None]:
@@ -126,6 +136,7 @@ class Leases:
             if not (row := load_incident(connection, row.id)):
                 return stored, survivor
             done = DueIncident.of(row, self._settings, due.now)
+            is_overtaken |= len(row.anomalies) != len(due.row.anomalies)  # it has absorbed another
             update_incident(
                 connection,
                 row.id,
@@ -169,12 +180,17 @@ class Leases:
         return datetime.now(UTC) + self._settings.pipeline.lease
 
 
+def _suspecting(request: Request, faults: list[Cause]) -> Request:
+    """Whether one has ended is for each analysis to say afresh."""
+    distinct = {(each.kind, each.event, str(each.segment)): each for each in reversed(faults)}
+    return replace(request, suspected=[each.model_copy(update={"end": None}) for each in distinct.values()])
+
+
 def _closed_as(due: DueIncident, stored: Report | None) -> Course | None:
     """A fault that was declared over stays so, unless its anomalies grow."""
     if stored is None:
         return None if due.is_recent else Course()
-    was_followed = any(harm_of(each) != "info" for each in faults_in(stored))
-    has_news = due.is_recent and (due.incident.span.end > stored.incident.end or not was_followed)
+    has_news = due.is_recent and (due.incident.span.end > stored.incident.end or not is_harmful(stored))
     if stored.incident.status == "open" or has_news:
         return None
     return Course(stored.incident.recovery, stored.incident.recovered_at)

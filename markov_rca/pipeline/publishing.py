@@ -1,7 +1,9 @@
 """Storing an analysis: the incident's status, merges within its scope, and how to announce it."""
 
 import logging
+import re
 from datetime import datetime
+from urllib.parse import quote
 
 import sqlalchemy as sa
 
@@ -12,6 +14,7 @@ from markov_rca.notify.news import HISTORY_AFTER, Mode, gist_of, wants
 from markov_rca.pipeline.executors import JobResult
 from markov_rca.pipeline.recovery import Course, faults_in
 from markov_rca.pipeline.schedule import DueIncident
+from markov_rca.reporting.context import LONGEST_LINK, Link
 from markov_rca.reporting.report import Report
 from markov_rca.reporting.shared import same_fault
 from markov_rca.settings.root import Settings
@@ -55,12 +58,15 @@ def publish(
                 absorb(connection, other.incident.id, incident.id)
                 return [], other.incident.id
             course, mode = Course("accepted"), "quiet"
+        elif _is_more_of(other, report) and other.incident.status == "open":
+            absorb(connection, incident.id, other.incident.id)
 
     is_open = course.recovery in FOLLOWED if course.recovery else incident.is_open
     report = report.with_incident(status="open" if is_open else "resolved", **course._asdict())
+    report = report.model_copy(update={"examples": _links_to_examples(report, settings.analysis.example_url)})
     update_incident(connection, incident.id, recovery=course.recovery)
-    if result.report and report.window.end > incident.span.end:
-        widen(connection, incident.id, incident.scope, Span(incident.span.start, report.window.end))
+    if result.report and report.incident.end > incident.span.end:
+        widen(connection, incident.id, incident.scope, Span(incident.span.start, report.incident.end))
     changed = [] if report == stored and (result.has_less_data or not result.report) else [report]
     for absorbed in absorbed_by(connection, incident.id):
         last = load_report(connection, absorbed)
@@ -68,7 +74,7 @@ def publish(
             changed.append(last.with_incident(status="resolved", recovery=None, merged_into=incident.id))
 
     news = news_mode(connection, settings, stored, report, due.now, mode)
-    # What only our own detection raised is news if the diagnosis bears it out, and finds harm.
+    # What only our own detection raised is news if the diagnosis bears out some harm.
     is_borne_out = report.severity == "critical" or (report.cause and report.severity == "warning")
     if incident.is_detected and not is_borne_out:
         news = "quiet"
@@ -77,12 +83,21 @@ def publish(
     return changed, None
 
 
+def _links_to_examples(report: Report, template: str | None) -> list[Link]:
+    def link(example: str) -> str:
+        parts = {"id": example, **report.incident.scope._asdict()}
+        return re.sub(r"{(id|client|platform)}", lambda name: quote(parts[name[1]], safe=""), template or "")
+
+    examples = report.cause.examples if report.cause and template else []
+    return [Link(text=each, url=link(each) if len(link(each)) <= LONGEST_LINK else None) for each in examples]
+
+
 def _is_more_of(report: Report, other: Report) -> bool:
     faults = [
         each for each in report.named_causes if each.preexisting or other.incident.recovery != "accepted"
     ]
     return bool(faults) and all(
-        any(same_fault(each, known) for known in faults_in(other, faults)) for each in report.named_causes
+        any(same_fault(each, known) for known in faults_in(other, faults)) for each in faults_in(report)
     )
 
 

@@ -1,26 +1,29 @@
 """Following a fault past the end of its alerts, until the events show that it is over.
 
-The stretch since the window's end is tested for the fault, as in Wald's sequential test. If the fault is
-there, the window grows to cover it. If it clearly is not, the incident has recovered. Otherwise it waits.
+The stretch since the window's end is tested for the fault. If the fault is there, the window grows to cover
+it. If it is not, and the stretch holds enough events that it would have shown, the incident has recovered.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from math import inf, log
 from typing import NamedTuple
 
 from markov_rca.analysis.request import Request
-from markov_rca.diagnosis.findings import Cause
+from markov_rca.diagnosis.findings import STOPPING, Cause, Change
 from markov_rca.incidents import REOPEN_WITHIN
 from markov_rca.reporting.context import Recovery
 from markov_rca.reporting.report import Report
-from markov_rca.reporting.severity import harm_of
-from markov_rca.reporting.shared import same_step
+from markov_rca.reporting.severity import fallen_goals, harm_of
+from markov_rca.reporting.shared import same_step, with_ways_in
 from markov_rca.values import ALL_EVENTS, Anomaly, Span
 
-DECISIVE = 5.0  # a log-likelihood ratio: odds of 150 to 1
+DECISIVE = 1.0
+_SURE_TO_SHOW = 16  # a log-likelihood ratio, twice what the diagnosis asks of a cause
 _LONGEST_WAIT = timedelta(days=1)  # for the events to tell
 _END_ERROR = timedelta(minutes=10)
+_SHORTEST_RECOVERY = timedelta(minutes=25)  # or it may be a pause
 _TRUST_OTHERS_AFTER = timedelta(minutes=30)
 
 
@@ -38,22 +41,49 @@ class Following:
     closed_as: Course | None  # of history and of what has been closed, which are not followed
     faults: Sequence[Cause]  # as last reported
     was_ongoing: bool
+    recovered_at: datetime | None  # as last reported
     others_recovered_at: datetime | None  # most of the other scopes with this fault did
 
 
 def faults_in(report: Report, known: Sequence[Cause] = ()) -> list[Cause]:
     """Its named causes, and the known ones that a newer cause has pushed into the background."""
-    named = report.named_causes
-    older = (each for each in report.causes if each.is_solid and each not in named)
-    return named + [each for each in older if any(same_step(each, fault) for fault in known)]
+    named = with_ways_in(report).named_causes
+    return named + [each for each in _like(known, report) if each.is_solid and each not in named]
+
+
+def is_harmful(report: Report) -> bool:
+    return report.severity == "critical" or any(harm_of(each) != "info" for each in report.named_causes)
 
 
 def evidence_for(fault: Cause, sessions: int, report: Report) -> float:
-    """The log-likelihood ratio of the fault, found among `sessions` sessions, in another report's window."""
-    if found := [each.score for each in faults_in(report, [fault]) if same_step(each, fault)]:
-        return max(DECISIVE, *found)
+    """Of a fault that was found among `sessions` sessions, in another window.
+
+    It is `DECISIVE` if the fault is found there, and `-DECISIVE` or less if it is not, in a window so large
+    that it was sure to show. In a smaller window it is positive if the fault is a candidate, and as strong.
+    """
+    found = _like([fault], report)
+    if any(each.is_solid for each in found):
+        return DECISIVE
+    power = _power(fault, sessions, report)
+    is_candidate = any(2 * (each.strength or 0) >= (fault.strength or 0) for each in found)
+    return DECISIVE / 2 if is_candidate and power < 2 * DECISIVE else -power
+
+
+def _power(fault: Cause, sessions: int, report: Report) -> float:
+    """The score that the fault would have had in this window, as a share of one that is sure to show."""
     seen = min(report.window.sessions, report.baseline.sessions) if report.baseline else 0
-    return -max(fault.score / 3, DECISIVE) * seen / max(sessions, 1)
+    if fault.kind == "data_gap":
+        return seen / _SURE_TO_SHOW
+    # The Kullback-Leibler divergence for each attempt hit. The score alone levels off in a long window.
+    hit = min(max(fault.strength or 0, 1e-6), 0.99)
+    for_each = 1 + (1 - hit) * log(1 - hit) / hit
+    expected = max(fault.score, (fault.sessions or 0) * for_each) * seen / max(sessions, 1)
+    attempts = report.visits().get(fault.event or "", (0, 0))[0] if fault.strength else 0
+    return min(expected, attempts * hit or inf) / _SURE_TO_SHOW
+
+
+def _like(faults: Sequence[Cause], report: Report) -> list[Cause]:
+    return [each for each in with_ways_in(report).causes if any(same_step(each, fault) for fault in faults)]
 
 
 def follow(
@@ -66,64 +96,96 @@ def follow(
     """`extend` analyses the incident again, with its window ending later."""
     now, limit, others = request.clock, following.accepted_at, following.others_recovered_at
     is_ongoing, stretch = following.was_ongoing, None
+    closed_as = None if following.is_firing else following.closed_as
     while True:
-        faults, until = faults_in(report, following.faults), report.window.end
-        ends = [each.end for each in faults if each.end]
-        if (
-            faults
-            and len(ends) == len(faults)
-            and (not following.is_firing or now - max(ends) >= REOPEN_WITHIN)
-        ):
-            return Course("recovered", max(ends))
+        found, until = faults_in(report, following.faults), min(report.incident.end, now)
+        faults = [each for each in found if harm_of(each) != "info"]
+        falls = [] if faults else fallen_goals(found, report.changes)
+        ended = _end_of(faults or found)
+        if ended and not falls and (until - ended >= REOPEN_WITHIN or closed_as or following.recovered_at):
+            return Course("recovered", ended)
         if until >= limit:
-            return Course("accepted" if faults else "unknown")
-        lasting = [each for each in faults if not each.end and harm_of(each) != "info"]
-        if following.is_firing or not lasting:
+            return Course("accepted" if found or falls else "unknown")
+        # An alert that comes late or lingers is no reason to doubt a recovery, unless the events are.
+        since = following.recovered_at
+        if following.is_firing and others and not since and until - others >= REOPEN_WITHIN:
+            since = others
+        if since and faults and not closed_as:
+            tail = Span(min(since, until), until)
+            if _test(tail, faults, [], report, request, analyse) < DECISIVE:
+                return Course("recovered", since)
+        if following.is_firing or not (faults or falls):
             return Course()
-        if following.closed_as:
-            return following.closed_as
+        if closed_as:
+            return closed_as
 
         stretch = stretch or min(max(until - report.window.start, REOPEN_WITHIN), _LONGEST_WAIT)
-        is_behind_others = bool(others and until < others)
-        tail = Span(
-            until,
-            max(until, min(until + stretch, now, limit, others if others and is_behind_others else now)),
-        )
-        evidence = _test(tail, lasting, report, request, analyse)
-        if evidence >= DECISIVE or (is_behind_others and tail.end == others and evidence > -DECISIVE):
-            report, stretch, is_ongoing = extend(tail.end), None, not is_behind_others
-            if report.window.end <= until:
-                return Course("unknown")
-        elif evidence <= -DECISIVE or (others and evidence <= 0 and now - until >= _TRUST_OTHERS_AFTER):
+        is_behind = others is not None and not ended and until < others <= now
+        end = max(until, min(until + stretch, others if others and is_behind else now, limit))
+        tail = Span(ended if ended and faults else until, end)
+        evidence = _test(tail, faults, falls, report, request, analyse)
+        is_trusted = others and evidence <= 0 and now - tail.start >= _TRUST_OTHERS_AFTER
+        if end > until and (evidence >= DECISIVE or (is_behind and evidence > -DECISIVE)):
+            report, stretch, is_ongoing = extend(end), None, not is_behind
+            if report.incident.end > until:
+                continue
+            return Course("unknown" if end >= limit else "ongoing")  # its first events have expired
+        if evidence <= -DECISIVE or is_trusted:
+            if ended or falls:
+                return Course("recovered", tail.start)
             # It may have run on into the tail. With the fault and the recovery in one window, its end shows.
-            whole = analyse(replace(request, span=Span(request.span.start, tail.end)))
-            ends = [each.end for each in _like(lasting, whole) if each.end]
-            if max(ends, default=until) > until + _END_ERROR:
-                extend(max(ends))
-            return Course("recovered", max(ends, default=until))
-        elif tail.end >= limit or tail.length >= _LONGEST_WAIT:
+            whole = analyse(replace(request, span=Span(request.span.start, end), suspected=faults))
+            ended = max((each.end for each in _like(faults, whole) if each.end), default=until)
+            if ended > until + _END_ERROR:
+                extend(ended)
+            return Course("recovered", ended)
+        if end >= limit or end - until >= _LONGEST_WAIT:
             return Course("unknown")
-        elif tail.end >= now:
-            return Course("ongoing" if is_ongoing and tail.length < REOPEN_WITHIN else "pending")
-        else:
-            stretch *= 2
+        if end >= now:
+            return Course("ongoing" if is_ongoing and end - until < REOPEN_WITHIN else "pending")
+        stretch *= 2
+
+
+def _end_of(faults: Sequence[Cause]) -> datetime | None:
+    ends = [each.end for each in faults if each.end]
+    return max(ends) if ends and len(ends) == len(faults) else None
 
 
 def _test(
-    tail: Span, faults: list[Cause], report: Report, request: Request, analyse: Callable[[Request], Report]
+    tail: Span,
+    faults: list[Cause],
+    falls: list[Change],
+    report: Report,
+    request: Request,
+    analyse: Callable[[Request], Report],
 ) -> float:
-    """The evidence that any of the faults runs through the tail."""
+    """The evidence that any of the faults runs through the tail, or that any of the goals is still down."""
     if not tail.length:
         return 0
-    so_far = Anomaly(request.scope, faults[0].event or ALL_EVENTS, report.window.start, tail.start)
-    later = analyse(
-        replace(request, span=tail, anomalies=(), known_anomalies=[*request.known_anomalies, so_far])
-    )
-    if (found := _like(faults, later)) and all(each.end for each in found):
-        return -DECISIVE
+    so_far = Anomaly(request.scope, ALL_EVENTS, min(report.window.start, tail.start), tail.start)
+    throughout = [each.model_copy(update={"onset": None, "end": None}) for each in faults]
+    known = [*request.known_anomalies, so_far]
+    later = analyse(replace(request, span=tail, anomalies=(), known_anomalies=known, suspected=throughout))
     sessions = report.baseline.sessions if report.baseline else 0
-    return max(evidence_for(each, sessions, later) for each in faults)
+    evidence = [_evidence_of_fall(each, later) for each in falls]
+    for fault in faults:
+        ended = _end_of(_like([fault], later))
+        is_quiet = ended and tail.end - ended >= REOPEN_WITHIN
+        evidence.append(-DECISIVE if is_quiet else evidence_for(fault, sessions, later))
+    # Users may be stopped as before, though so short a stretch gives the fault another name.
+    others = [each for each in later.causes if each.is_solid and each.kind in STOPPING and not each.end]
+    since = report.window.start - REOPEN_WITHIN
+    if any(since <= (each.onset or tail.start) <= tail.start + _END_ERROR for each in others):
+        evidence.append(DECISIVE)
+    is_intermittent = any(each.course == "intermittent" for each in faults)
+    is_too_soon = tail.length < (REOPEN_WITHIN if is_intermittent else _SHORTEST_RECOVERY)
+    return max(*evidence, 0 if is_too_soon else -inf)
 
 
-def _like(faults: list[Cause], report: Report) -> list[Cause]:
-    return [each for each in faults_in(report, faults) if any(same_step(each, fault) for fault in faults)]
+def _evidence_of_fall(fall: Change, later: Report) -> float:
+    for now in (each for each in later.changes if each.event == fall.event):
+        if now.observed < now.low:
+            return DECISIVE
+        if now.expected * fall.observed / fall.expected < now.low:
+            return -DECISIVE
+    return 0

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from math import log
 from statistics import median_low
 
 import sqlalchemy as sa
@@ -14,7 +13,7 @@ from markov_rca.notify.news import HISTORY_AFTER
 from markov_rca.pipeline.recovery import DECISIVE, evidence_for, faults_in
 from markov_rca.reporting.report import Report
 from markov_rca.reporting.severity import harm_of
-from markov_rca.reporting.shared import same_fault, same_step, typical
+from markov_rca.reporting.shared import same_fault, same_step, typical, with_ways_in
 from markov_rca.store import shared
 from markov_rca.store.briefs import load_briefs
 from markov_rca.store.incidents import analyse_again, incidents_during, update_incident, widen
@@ -28,9 +27,13 @@ _LONGEST_TEST = timedelta(days=1)
 _IS_NEWS = reports.c.news.is_not(None)
 
 
-def regroup(connection: sa.Connection) -> None:
-    """Put each fault of the newly stored reports into its shared incident."""
+def regroup(connection: sa.Connection) -> list[str]:
+    """Put each fault of the newly stored reports into its shared incident.
+
+    Returns the incidents that are due again, since most of the others with their fault have now recovered.
+    """
     changed: set[str] = set()
+    due: list[str] = []
     news = load_briefs(connection, _IS_NEWS)
     for report in sorted(news, key=lambda each: -max((x.score for x in each.named_causes), default=0)):
         before = shared.load_shared(connection, shared.with_member([report.incident.id]))
@@ -45,11 +48,13 @@ def regroup(connection: sa.Connection) -> None:
     for each in shared.load_shared(connection, shared.shared_incidents.c.id.in_(changed)):
         members = shared.members(connection, each.id)
         shared.save_shared(connection, now := _summed_up(each, members))
-        for member in members if now.recovered_at and not each.recovered_at else ():
-            if member.incident.status == "open":  # the others' recovery is news to it
-                analyse_again(connection, member.incident.id)
+        if now.recovered_at and not each.recovered_at:
+            due += [member.incident.id for member in members if member.incident.status == "open"]
     for shared_id in changed:
         shared.label_members(connection, shared_id)
+    for incident_id in due:
+        analyse_again(connection, incident_id)
+    return due
 
 
 def _homes(connection: sa.Connection, report: Report, before: list[SharedIncident]) -> list[SharedIncident]:
@@ -102,7 +107,6 @@ class ScopeTest:
     shared: SharedIncident
     scope: Scope
     span: Span
-    among: int  # scopes that could be tested
     sessions: int
 
 
@@ -139,12 +143,12 @@ def due_tests(
         sessions = max(member.baseline.sessions if member.baseline else 0 for member in members)
         for scope in tested:
             if last := done.get(scope):
-                growth = 4 if last.is_clear or each.scopes < 2 else 2
-                is_urgent = alerted.get(scope) or (each.scopes > 1 and not each.is_open)
+                is_last = each.scopes > 1 and not each.is_open
+                growth = (4 if last.is_clear or each.scopes < 2 else 2) / (2 if is_last else 1)
                 has_grown = span.length >= growth * (last.tested_until - span.start)
-                if last.tested_until >= span.end or not (has_grown or is_urgent):
+                if last.tested_until >= span.end or not (has_grown or alerted.get(scope)):
                     continue
-            due.append(ScopeTest(each, scope, span, len(others), sessions))
+            due.append(ScopeTest(each, scope, span, sessions))
     return due
 
 
@@ -169,11 +173,13 @@ def record_test(connection: sa.Connection, test: ScopeTest, report: Report | Non
     """Returns the id of the scope's incident, which is then due, if it has the fault."""
     fault, scope = test.shared.fault, test.scope
     evidence = evidence_for(fault, test.sessions, report) if report else 0
-    is_named = report and any(_is_same(each, fault, test.span) for each in faults_in(report, [fault]))
     shared.save_test(connection, test.shared.id, scope, test.span.end, is_clear=evidence <= -DECISIVE)
+    found = (
+        [each for each in with_ways_in(report).causes if _is_same(each, fault, test.span)] if report else []
+    )
     own = next(iter(incidents_during(connection, scope, test.span)), None)
-    # The more scopes are tested, the likelier that one looks hit by chance. Its own alert outweighs that.
-    if not is_named or (not own and evidence < DECISIVE + log(test.among)):
+    # An alert of its own at the same time makes up for a small scope's want of evidence.
+    if evidence <= 0 or not any(each.is_solid or own for each in found):
         return None
     incident_id = own.id if own else _shuffled(test.shared.id, scope).hex()[:16]
     widen(connection, incident_id, scope, test.span)

@@ -139,13 +139,15 @@ class _Scheduler:
         if self.is_stopped:
             return 0
         with self.store.transaction() as connection:
-            regroup(connection)
+            woken = regroup(connection)
+        for incident in filter(None, map(self.leases.reload, woken)):
+            self.queue.put_first(incident)
         with self.store.reading() as connection:
             due = due_tests(connection, scopes, self.options.now())
         waiting = [*self.tests, *self.running.values()]
         begun = {(each.shared.id, each.scope) for each in waiting if isinstance(each, ScopeTest)}
         self.tests += [each for each in due if (each.shared.id, each.scope) not in begun]
-        return len(self.tests)
+        return self._left()
 
     def _claim(self, planned: DueIncident) -> DueIncident | None:
         budget = self.options.history_budget

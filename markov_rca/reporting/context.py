@@ -12,7 +12,8 @@ from markov_rca.values import Severity
 # pending: no alert fires, and there are too few events since to tell. ongoing: they show that it goes on.
 # accepted: it has lasted for `accept_after`. unknown: the events never told.
 Recovery = Literal["pending", "ongoing", "recovered", "accepted", "unknown"]
-WebLink = Annotated[str, StringConstraints(pattern=r"^https?://\S+$", max_length=2000)]
+LONGEST_LINK = 2000
+WebLink = Annotated[str, StringConstraints(pattern=r"^https?://\S+$", max_length=LONGEST_LINK)]
 
 
 class Link(Record):

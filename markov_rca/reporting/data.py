@@ -113,7 +113,10 @@ class ReportData(Record):
     def severity(self) -> Severity:
         if self.shared:
             return self.shared.severity
-        return severity_of(self.named_causes)
+        fallen = {each.event for each in self.changes if each.observed < each.low}
+        unexplained = (each for each in self.incident.anomalies if each.role == "unexplained")
+        has_fall = any(each.direction == "down" or each.event in fallen for each in unexplained)
+        return severity_of(self.named_causes, self.changes, has_fall)
 
     @property
     def zone(self) -> ZoneInfo:

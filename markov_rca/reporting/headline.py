@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from markov_rca.diagnosis.findings import Cause, Impact, Kind
 from markov_rca.reporting import figures, status
+from markov_rca.reporting.cost import cost_of
 from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.narrative import quoted_impact
 from markov_rca.reporting.text import path_text
-from markov_rca.values import DEFAULT_SCOPE, Scope, Verdict
+from markov_rca.values import DEFAULT_SCOPE, Verdict
 
 EVERYONE = "Everyone"
 VERDICTS: dict[Verdict, str] = {
@@ -66,20 +67,26 @@ class Headline:
 
 def headline(report: ReportData) -> Headline:
     incident = report.incident
-    scope = Scope(incident.client, incident.platform)
     flags = dict.fromkeys(status.flags(report), True) | {"Provisional": report.provisional}
     flags[f"Only {_attributes(report.filter)}"] = bool(report.filter)
     return Headline(
         incident_id=incident.id,
         verdict=report.verdict,
         verdict_label=VERDICTS[report.verdict],
-        scope="" if scope == DEFAULT_SCOPE else f"{scope.client} / {scope.platform}",
+        scope=_place(report),
         period=figures.stretch(incident.start, incident.end, report.zone),
         flags=[flag for flag, applies in flags.items() if applies],
         summary=report.summary,
         facts=_facts(report, report.cause) if report.cause else _facts_without_cause(report),
         warnings=_warnings(report),
     )
+
+
+def _place(report: ReportData) -> str:
+    scope = report.incident.scope
+    if report.shared and "*" in scope:
+        return figures.counted(len({(each.client, each.platform) for each in report.shared.hit}), "scope")
+    return "" if scope == DEFAULT_SCOPE else f"{scope.client} / {scope.platform}"
 
 
 def main_impact(report: ReportData) -> Impact | None:
@@ -161,6 +168,11 @@ def _since(report: ReportData, cause: Cause) -> Fact:
 
 
 def _cost(report: ReportData) -> Fact:
+    if money := [each for each in cost_of(report).money if each.low > 0]:
+        first, amounts = money[0], (figures.money(each.amount, each.unit) for each in money)
+        low, high, rate = (figures.money(each, None) for each in (first.low, first.high, first.per_hour))
+        detail = f"{first.unit}: " * (len(money) > 1) + f"likely {low} to {high}; {rate} an hour"
+        return Fact("Cost", " and ".join(amounts) + " in value" * (not first.unit), detail)
     impact = main_impact(report)
     if impact is None:
         return Fact("Cost", "None measured")

@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from statistics import median_low
 
 from markov_rca.diagnosis.findings import Cause, Impact
-from markov_rca.reporting import figures
+from markov_rca.markov.states import EXIT_NAME
+from markov_rca.reporting import figures, narrative
 from markov_rca.reporting.context import Recovery, ScopeHit, Shared
-from markov_rca.reporting.cost import cost_of, goal, in_words
+from markov_rca.reporting.cost import cost_of, counted_impacts, in_words
 from markov_rca.reporting.data import Period, ReportedIncident
 from markov_rca.reporting.headline import KINDS, audience
 from markov_rca.reporting.report import Report
@@ -17,10 +18,17 @@ from markov_rca.values import Scope, Severity
 
 _SESSIONS_END = timedelta(minutes=30)  # after a recovery, those under way may still show the fault
 _EVIDENCE: dict[str, object] = {"timeline": None, "breakdown": [], "paths": [], "evidence": []}
+_OF_ONE_SCOPE: dict[str, object] = {
+    "strength": None,
+    "sessions": None,
+    "first_seen": None,
+    "examples": [],
+    "preexisting": False,
+}
 
 
 def same_step(one: Cause, other: Cause) -> bool:
-    """A step that cannot be reached and a dead end just before it are two names for one break."""
+    """A blocked step and a dead end just before it are two names for one break: see `with_ways_in`."""
     return bool(_breaks(one) & _breaks(other)) and (harm_of(one) == "info") == (harm_of(other) == "info")
 
 
@@ -33,9 +41,26 @@ def same_fault(one: Cause, other: Cause) -> bool:
 
 
 def _breaks(cause: Cause) -> set[tuple[str, str | None]]:
-    if cause.kind == "broken_link":
+    if cause.kind in ("blocked", "broken_link") and cause.related_event:
         return {("blocked", cause.event), ("dead_end", cause.related_event)}
     return {(cause.kind, cause.event)}
+
+
+def with_ways_in(report: Report) -> Report:
+    """A blocked step names the step before it, if that is the main way into the one and on from the other."""
+
+    def named(cause: Cause) -> Cause:
+        if cause.kind != "blocked" or cause.related_event:
+            return cause
+        ways_in = [each for each in report.transitions if each.target == cause.event != each.source]
+        for way in sorted(ways_in, key=lambda each: -each.baseline_count)[:1]:
+            ways_on = (each for each in report.transitions if each.source == way.source)
+            ways = (ways_in, [each for each in ways_on if each.target not in (way.source, EXIT_NAME)])
+            if all(2 * way.baseline_count > sum(each.baseline_count for each in some) for some in ways):
+                return cause.model_copy(update={"related_event": way.source})
+        return cause
+
+    return report.model_copy(update={"causes": list(map(named, report.causes))})
 
 
 def _values(cause: Cause) -> dict[str, set[str]]:
@@ -53,14 +78,24 @@ def typical(causes: Sequence[Cause]) -> Cause:
 
 def brief(report: Report) -> Report:
     """Without the evidence, which is nearly all of its size."""
-    causes = [each.model_copy(update=_EVIDENCE) for each in report.causes]
+    causes = [each.model_copy(update=_EVIDENCE) for each in with_ways_in(report).causes]
     return report.model_copy(update={"causes": causes, "transitions": [], "quality": []})
 
 
 def narrowed(report: Report, fault: Cause) -> Report:
     """A member's report without its other faults."""
     own = [each for each in report.named_causes if same_step(each, fault)]
-    return report if own == report.named_causes else report.model_copy(update={"causes": own})
+    return (
+        report
+        if own == report.named_causes
+        else report.model_copy(
+            update={
+                "causes": own,
+                "changes": [],
+                "incident": report.incident.model_copy(update={"anomalies": []}),
+            }
+        )
+    )
 
 
 def shared_report(
@@ -82,7 +117,7 @@ def shared_report(
         muted=sorted(map(str, hit - {each.incident.scope for each in counted})),
     )
     recovery, recovered_at = _recovery([each.incident for each in counted])
-    totals = {"impact": _total_impact(counted), "end": recovered_at, "strength": None, "preexisting": False}
+    totals = {"impact": _total_impact(counted), "end": recovered_at, **_OF_ONE_SCOPE}
     report = report.model_copy(update={"causes": [cause.model_copy(update=totals)]})
     return _summed_up(
         report.with_incident(
@@ -154,25 +189,35 @@ def _sentence(report: Report, cause: Cause, scopes: int) -> str:
     when = f", from {figures.clock(cause.onset, report.zone)}" if cause.onset else ""
     if cause.kind == "data_gap":
         return f"Events stopped arriving for {where}{when}. Look first at how they are collected."
-    what = KINDS[cause.kind][0].lower() + f": {cause.event}" * bool(cause.event)
-    whom = f", for {audience(cause)}" * bool(cause.segment)
+    what = f"{cause.event}: " * bool(cause.event) + KINDS[cause.kind][0].lower()
+    whom = f"{narrative.audience(cause.segment)} in " if cause.segment else ""
     lost = in_words(cost_of(report))
-    return f"One fault hit {where} ({what}{whom}){when}." + f" In all, about {lost} were lost." * bool(lost)
+    return f"One fault ({what}) hit {whom}{where}{when}." + f" The loss is about {lost}." * bool(lost)
 
 
 def _total_impact(reports: Sequence[Report]) -> list[Impact]:
     parts: dict[str, list[Impact]] = defaultdict(list)
-    for report in reports:
-        for each in (each for cause in report.named_causes for each in cause.impact):
-            if each.is_real and (report.shared or each.event == goal(report)):
-                parts[each.event].append(each)
-    totals = [
-        Impact(
-            event=event, **{name: sum(getattr(x, name) for x in some) for name in ("change", "low", "high")}
-        )
-        for event, some in parts.items()
-    ]
-    return sorted(totals, key=lambda each: -len(parts[each.event]))
+    for each in (each for report in reports for each in counted_impacts(report)):
+        parts[each.event].append(each)
+    return [_added_up(some) for some in sorted(parts.values(), key=len, reverse=True)]
+
+
+def _added_up(impacts: list[Impact]) -> Impact:
+    """The currency that most scopes have comes first, and the others stay apart from it."""
+    total = {name: sum(getattr(each, name) for each in impacts) for name in ("change", "low", "high")}
+    money: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
+    for each in impacts:
+        if each.value and each.value_low is not None and each.value_high is not None:
+            for currency, value in {each.currency or "": each.value, **each.other_values}.items():
+                for at, figure in enumerate((each.value, each.value_low, each.value_high)):
+                    money[currency][at] += figure * value / each.value
+    for currency, _ in Counter(each.currency or "" for each in impacts if each.value).most_common(1):
+        total |= zip(("value", "value_low", "value_high"), money.pop(currency), strict=True)
+        total |= {
+            "currency": currency or None,
+            "other_values": {name: sums[0] for name, sums in money.items()},
+        }
+    return Impact(event=impacts[0].event, **total)
 
 
 def _recovery(incidents: Sequence[ReportedIncident]) -> tuple[Recovery | None, datetime | None]:

@@ -95,7 +95,8 @@ def _recap(reports: Sequence[ReportData]) -> Iterator[RenderableType]:
 def _evidence(report: ReportData, width: int) -> Iterator[RenderableType]:
     for section in sections.in_short(report):
         yield from _section(section, width, with_hint=_needs_hint(section))
-    yield from ("", _text(f"Incident {report.incident.id}. The charts are in --format html.", "dim"))
+    more = "The evidence is in each scope's own." if report.shared else "The charts are in --format html."
+    yield from ("", _text(f"Incident {report.incident.id}. {more}", "dim"))
 
 
 def _section(section: Section, width: int, with_hint: bool) -> Iterator[RenderableType]:

@@ -53,7 +53,7 @@ def list_changes(
 def changes_before(connection: sa.Connection, report: Report) -> list[ChangeEvent]:
     """Those that fit the report's onset, and its scope or one of its scopes."""
     cause, incident = report.cause, report.incident
-    if cause and cause.preexisting and not cause.onset:
+    if (cause.preexisting and not cause.onset) if cause else report.severity == "info":
         return []
     onset = (cause and cause.onset) or incident.start
     places = (

@@ -76,7 +76,8 @@ def mute_for(candidates: Sequence[Mute], report: Report) -> Mute | None:
         )
 
     found = [muting(each.event, each.kind) for each in causes]
-    if not causes or worst(map(harm_of, causes)) != report.severity:  # there is harm with no cause
+    explained = worst(map(harm_of, causes))
+    if not causes or worst([explained, report.severity]) != explained:  # there is harm with no cause
         unexplained = [each.event for each in incident.anomalies if not causes or each.role == "unexplained"]
         found += [muting(event, None) for event in unexplained] or [muting(None, None)]
     return min(filter(None, found), key=lambda each: each.until) if all(found) else None

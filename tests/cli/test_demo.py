@@ -21,7 +21,10 @@ def test_the_demo_finds_each_fault_and_can_be_run_again(tmp_path):
     edited = config.read_text() + "holidays: [2020-01-01]\n"
     config.write_text(edited)
     second = markov_rca("demo", cwd=tmp_path)
-    assert "Safari" in second.stdout
+    said = " ".join(second.stdout.split())
+    assert all(
+        words in said for words in ("Safari", "3 scopes hit", "sock-shop/web", "EUR", "Storefront 5.3")
+    )
     assert "dashboard --config markov-rca-demo/config.yaml" in second.stdout
     assert config.read_text() == edited
 

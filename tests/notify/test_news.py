@@ -162,3 +162,30 @@ def test_retention_keeps_what_is_open_or_undelivered(desk, receiver):
         ("reopened", True),
         ("waiting", False),
     ]
+
+
+@pytest.mark.parametrize(
+    ("least", "value", "is_told"),
+    [
+        (500, -600, True),
+        (500, -400, False),
+        ({"EUR": 500, "JPY": 1}, -400, False),
+        ({"JPY": 80000}, -400, True),  # it has no limit for euros
+        (500, None, True),  # nobody knows what the lost purchases were worth
+    ],
+)
+def test_a_destination_can_filter_on_money(desk, receiver, least, value, is_told):
+    desk.configure(hook(receiver, min_value=least))
+    money = value and {"value": value, "value_low": 1.2 * value, "value_high": 0.8 * value, "currency": "EUR"}
+    impact = report().causes[0].impact[0].model_copy(update=money or {})
+    desk.tell(
+        report(cause={"impact": [impact]}),
+        report(id="rise", client="zeta", cause={"kind": "traffic", "impact": []}),
+    )
+    assert receiver.types == ["opened"] * is_told
+
+
+def test_what_is_mild_is_updated_once_and_then_only_if_it_gets_worse(desk, receiver):
+    desk.configure(hook(receiver))
+    desk.tell(*(report(cause={"kind": "duplicate", "event": event}) for event in "abcd"), report())
+    assert [body["data"]["severity"] for body in receiver.taken] == ["warning", "warning", "critical"]

@@ -6,10 +6,14 @@ from datetime import timedelta
 import pandas as pd
 import pytest
 
+import markov_rca
+from markov_rca.diagnosis.findings import Cause
 from markov_rca.pipeline.run import run_pass
+from markov_rca.reporting.shared import brief, same_fault
 from markov_rca.store.reports import find_report
 from tests.support.desk import NOW, hook, on_both_stores, report
 from tests.support.logs import steady_log
+from tests.support.site import at, log_with
 
 GAP = {"kind": "data_gap", "event": None, "segment": None, "impact": []}
 
@@ -76,6 +80,7 @@ def test_the_message_has_the_total_and_filters_judge_that(desk, receiver, other)
         ({"kind": "broken_link", "related_event": "product"}, True),
         ({"segment": {"browser": "Safari", "device": "mobile"}}, True),
         ({"event": "cart"}, False),
+        ({"kind": "dead_end", "event": "cart"}, False),
         ({"kind": "tracking_lost"}, False),
         ({"segment": {"browser": "Chrome"}}, False),
         ({"segment": {"country": "DE"}}, False),
@@ -220,3 +225,13 @@ def test_real_passes_over_logs_that_stop_send_one_message(desk, receiver, tmp_pa
     pd.concat(logs + resumed).to_parquet(tmp_path / "events.parquet")
     run_pass(desk.settings, now=NOW + timedelta(hours=3)).raise_for_failures()
     assert receiver.types == ["opened", "resolved"]
+
+
+@pytest.mark.parametrize(
+    ("blocked", "before", "is_same"), [("checkout", "cart", True), ("add_to_cart", "product", False)]
+)
+def test_a_dead_end_is_a_blocked_step_where_users_had_few_other_ways_on(blocked, before, is_same):
+    (cause,) = brief(
+        markov_rca.analyze(log_with(("blocked", blocked, 14, None)), at(14), at(20))
+    ).named_causes
+    assert same_fault(cause, Cause(kind="dead_end", event=before, score=1)) == is_same

@@ -16,7 +16,7 @@ from markov_rca.store.reports import load_report
 from markov_rca.store.visit_models import load_visit_model
 from markov_rca.values import Scope
 from tests.support.cli import markov_rca
-from tests.support.site import Site
+from tests.support.site import Site, at
 
 DUMP = gzip.decompress(Path(__file__).with_name("store.sql.gz").read_bytes()).decode()
 FALSE_ALARM, OUTAGE = "33f1381b7422c491", "ef38ec63c83c7c73"
@@ -111,3 +111,32 @@ def test_its_waiting_message_is_delivered_and_a_pass_opens_nothing_again(site, s
 def test_the_names_in_its_manual_still_import(owner):
     found = pkgutil.resolve_name(owner)
     assert [name for name in NAMES_IN_THE_MANUAL[owner].split() if not hasattr(found, name)] == []
+
+
+def test_its_reports_are_given_a_severity(site, stored):
+    assert {row.incident_id: row.severity for row in site.stored()} == {
+        FALSE_ALARM: "info",
+        OUTAGE: "critical",
+    }
+
+
+def test_a_shared_gap_that_it_announced_is_resolved_under_the_id_that_people_know(site, stored, receiver):
+    """The rows are those that 0.1.0 writes for a gap, here around its stored outage."""
+    with closing(sqlite3.connect(site.folder / "markov-rca.db")) as database, database:
+        database.execute("DELETE FROM outbox WHERE number != (SELECT MIN(number) FROM outbox)")
+        database.execute("UPDATE outbox SET incident_id = 'gap-1', state = 'sent', is_open = 1, gist = '3'")
+        database.execute(
+            "INSERT INTO gap_members (destination, gap_id, is_open, incident_id, "
+            "client, platform, start, end) "
+            "SELECT 'oncall', 'gap-1', 1, incident_id, client, platform, start, end "
+            "FROM reports WHERE incident_id = ?",
+            [OUTAGE],
+        )
+    site.alert("checkout", 14, 17)
+    site.alert("purchase", 14.5, 17)
+    site.run(21, since=at(0), again=True)
+    told = [
+        (type, body["data"]["incident"]["id"])
+        for type, body in zip(receiver.types, receiver.taken, strict=True)
+    ]
+    assert ("resolved", "gap-1") in told

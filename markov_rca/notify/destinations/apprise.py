@@ -6,7 +6,7 @@ import re
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
 from markov_rca.notify.destinations.errors import Refused, Unreachable
-from markov_rca.notify.destinations.wording import clip, facts, lead, title
+from markov_rca.notify.destinations.wording import clip, facts, lead, links, title
 from markov_rca.notify.message import Message
 from markov_rca.settings.notify import Route
 
@@ -46,9 +46,9 @@ def open_service(destination: Route) -> Apprise:
 
 
 def body(message: Message) -> str:
-    # The link comes second, because Apprise cuts the end off to fit each service's limit.
+    # The links come second, because Apprise cuts the end off to fit each service's limit.
     details = [_inert(f"{label}: {text}") for label, text in facts(message).items()]
-    return "\n".join(filter(None, [_inert(lead(message)), message.url, *details]))
+    return "\n".join(filter(None, [_inert(lead(message)), *links(message).values(), *details]))
 
 
 def _inert(text: str) -> str:

@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from markov_rca.notify.destinations.http import post
-from markov_rca.notify.destinations.wording import clip, facts, lead
+from markov_rca.notify.destinations.wording import clip, facts, lead, links
 from markov_rca.notify.message import RESOLVED, Message
 from markov_rca.settings.notify import PagerDutyDestination
 
@@ -25,8 +25,8 @@ def send(destination: PagerDutyDestination, _message_id: str, message: Message) 
         "timestamp": report.incident.start.isoformat(),
         "custom_details": {label: clip(text, _SUMMARY) for label, text in facts(message).items()},
     }
-    links = [{"href": message.url, "text": "Open the report"}] if message.url else []
-    event: dict[str, Any] = {"payload": payload, "links": links}
+    linked = [{"href": url, "text": label} for label, url in links(message).items()]
+    event: dict[str, Any] = {"payload": payload, "links": linked}
     if message.type == RESOLVED:
         event = {"event_action": "resolve", "dedup_key": report.incident.id}
     elif message.is_open and report.severity != "info":

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from markov_rca.notify.destinations.http import post
-from markov_rca.notify.destinations.wording import clip, facts, lead
+from markov_rca.notify.destinations.wording import clip, facts, lead, links
 from markov_rca.notify.message import Message
 from markov_rca.settings.notify import SlackDestination
 
@@ -26,8 +26,8 @@ def payload(message: Message) -> dict[str, Any]:
         {"type": "section", "text": _plain(lead(message), _SECTION)},
         *({"type": "section", "fields": fields[at : at + _FIELDS]} for at in range(0, len(fields), _FIELDS)),
     ]
-    if message.url:
-        link = f"<{_escaped(message.url, _FIELD)}|Open the report>"
+    for label, url in links(message).items():
+        link = f"<{_escaped(url, _FIELD)}|{label}>"
         blocks.append({"type": "section", "text": {"type": "mrkdwn", "text": link, "verbatim": True}})
     return {
         "text": _escaped(lead(message), _SECTION),  # what a phone shows

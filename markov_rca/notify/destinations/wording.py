@@ -4,10 +4,12 @@ from markov_rca.notify.message import OPENED, RESOLVED, Message
 from markov_rca.reporting import figures, status
 from markov_rca.reporting.cost import in_words
 from markov_rca.reporting.headline import headline
-from markov_rca.reporting.sections.context import change_lines
+from markov_rca.reporting.sections.context import change_lines, first_seen
+from markov_rca.reporting.severity import harm_of
 from markov_rca.reporting.text import shortened, visible
 
 _MOST_LISTED = 8
+_MOST_LINKED = 5
 _LONGEST_PLACE = 80
 
 
@@ -24,7 +26,10 @@ def title(message: Message) -> str:
 
 def lead(message: Message) -> str:
     """The title, a word on the incident's state unless it has just opened, and the one-sentence cause."""
-    return f"{title(message)}: {_state(message)}{message.data.summary}"
+    report = message.data
+    gravest = max(report.named_causes, key=lambda each: harm_of(each) == "critical", default=None)
+    sentence = gravest.summary if gravest and gravest is not report.named_causes[0] else report.summary
+    return f"{title(message)}: {_state(message)}{sentence}"
 
 
 def _state(message: Message) -> str:
@@ -54,7 +59,7 @@ def facts(message: Message) -> dict[str, str]:
     top, zone = headline(report), report.zone
     answers = top.facts if report.cause and not (message.covers or message.test) else []
     hit = (
-        [f"{each.client}/{each.platform}" + f" ({each.cost})" * bool(each.cost) for each in shared.hit]
+        [f"{each.client}/{each.platform}" + f": {each.cost}" * bool(each.cost) for each in shared.hit]
         if shared
         else []
     )
@@ -67,15 +72,20 @@ def facts(message: Message) -> dict[str, str]:
         **{fact.label: fact.value + (f" ({fact.detail})" if fact.detail else "") for fact in answers},
         "Lost so far" if message.is_open else "Lost in all": in_words(report.cost),
         "Recovery": status.recovery(report) * bool(incident.recovered_at),
-        "What changed": " ".join(map(figures.sentence, change_lines(report))),
+        "What changed": " ".join(map(figures.sentence, [*change_lines(report), *first_seen(report)])),
         "Before": _listing(earlier),
-        "Examples": " ".join(each.url or each.text for each in report.examples),
         "Also": " ".join(cause.summary for cause in report.named_causes[1:]),
         "Note": "" if incident.merged_into else " ".join(top.warnings),
         "Alerts": _listing(list(dict.fromkeys(each.event for each in incident.anomalies))),
         "Incident": incident.id + (" (provisional report)" if report.provisional else ""),
     }
     return {label: text for label, text in lines.items() if text}
+
+
+def links(message: Message) -> dict[str, str]:
+    """By their labels, which hold none of the users' text."""
+    examples = {f"Example {n}": each.url for n, each in enumerate(message.data.examples[:_MOST_LINKED], 1)}
+    return {label: url for label, url in {"Open the report": message.url, **examples}.items() if url}
 
 
 def clip(text: str, most: int) -> str:

@@ -13,25 +13,27 @@ from markov_rca.reporting.sections.journeys import journeys, visit_kinds
 
 # In groups, whose sections stand side by side where there is room.
 _IN_FULL = (
-    (scopes_hit, not_hit),
     (timeline, journey),
     (impact, alerts, what_changed, evidence, breakdown, paths, examples, other_causes, earlier),
     (falls, rises),
     (heatmaps,),
     (journeys, visit_kinds, baseline, quality),
 )
+_OF_SEVERAL = (scopes_hit, not_hit, what_changed)  # the evidence is in each scope's own report
 
 
 def in_short(report: ReportData) -> list[Section]:
     who = [breakdown] if report.cause and report.cause.segment else []
     writers = (
-        *(scopes_hit, not_hit, timeline, impact, alerts, what_changed, *who, paths, examples, other_causes),
+        *(timeline, impact, alerts, what_changed, *who, paths, examples, other_causes),
         *(earlier, falls, rises, journeys, baseline, quality),
     )
-    return [section for write in writers if (section := write(report))]
+    return [section for write in (_OF_SEVERAL if report.shared else writers) if (section := write(report))]
 
 
 def in_full(report: ReportData, most_ranked: int | None) -> list[list[Section]]:
     """The groups, and then the first `most_ranked` transitions, or all of them."""
+    if report.shared:
+        return [in_short(report)]
     groups = [*([write(report) for write in group] for group in _IN_FULL), [ranked(report, most_ranked)]]
     return [list(filter(None, group)) for group in groups if any(group)]

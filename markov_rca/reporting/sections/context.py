@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from markov_rca.reporting.blocks import Block, Bullets, Links, Paragraph, Section, Table
+from markov_rca.reporting.blocks import Bullets, Links, Section, Table
 from markov_rca.reporting.data import ReportData
-from markov_rca.reporting.figures import NOTHING, clock, counted, duration, stretch
+from markov_rca.reporting.figures import NOTHING, clock, counted, duration, either, moment, stretch
 
 _MOST_UNFOLDED = 20
 
@@ -29,13 +29,17 @@ def not_hit(report: ReportData) -> Section | None:
 
 
 def what_changed(report: ReportData) -> Section | None:
-    blocks: list[Block] = []
-    if report.change_events:
-        urls = (each.url for each in report.change_events)
-        blocks.append(Links(list(zip(change_lines(report), urls, strict=True))))
-    if not blocks:
-        return None
-    return Section("What changed", [*blocks, Paragraph("The timing fits. That does not prove the cause.")])
+    urls = [each.url for each in report.change_events]
+    lines = [*zip(change_lines(report), urls, strict=True), *((each, None) for each in first_seen(report))]
+    hint = "The timing fits, which does not prove the cause."
+    return Section("What changed", [Links(lines)], hint) if lines else None
+
+
+def first_seen(report: ReportData) -> list[str]:
+    if not ((cause := report.cause) and cause.first_seen and cause.segment):
+        return []
+    users = ", ".join(f"{name} = {either(values)}" for name, values in cause.segment.items())
+    return [f"First event with {users}: {moment(cause.first_seen, report.zone)}"]
 
 
 def change_lines(report: ReportData) -> list[str]:
@@ -57,4 +61,5 @@ def earlier(report: ReportData) -> Section | None:
 
 def examples(report: ReportData) -> Section | None:
     links = [(each.text, each.url) for each in report.examples]
+    links = links or [(each, None) for each in (report.cause.examples if report.cause else ())]
     return Section("Examples", [Links(links)], "A few of those who were hit.") if links else None

@@ -1,0 +1,93 @@
+"""One fault in many scopes, from their events to the messages."""
+
+import json
+
+from benchmarks.shared_incidents import outcome, replayed
+from markov_rca.store.database import open_store
+from markov_rca.store.reports import find_report
+from tests.support.cli import markov_rca
+from tests.support.receiver import Receiver
+from tests.support.site import log_with
+
+BACK_END = ("blocked", "checkout", 14, 18)
+
+
+def fleet(site, shops):
+    """`shops` has each one's sessions a day, and then its faults."""
+    logs = {
+        name: log_with(*faults, sessions_per_day=size, seed=seed, until=24)
+        for seed, (name, (size, *faults)) in enumerate(shops.items())
+    }
+    site.configure(analysis={"goals": ["purchase"]})
+    site.write_logs(logs)
+
+
+def covered(body):
+    return {each["client"] for each in body.get("covers", [body["data"]["incident"]])}
+
+
+def test_one_back_end_breaks_20_shops_and_one_message_covers_the_small_ones_too(site, receiver):
+    shops = {f"shop-{n}": (1500, BACK_END) for n in range(18)} | {
+        f"small-{n}": (300, BACK_END) for n in range(2)
+    }
+    fleet(site, shops | {"spared": (1500,), "unrelated": (1500, ("blocked", "search", 14, 18))})
+    for client in shops.keys() - {"shop-0"}:  # which is found with no alert
+        site.alert("checkout", 14, 18, client)
+    site.alert("search", 14, 18, "unrelated")
+    with Receiver() as own:
+        hooks = [
+            {"type": "webhook", "url": receiver.url},
+            {"type": "webhook", "url": own.url, "clients": "shop-0"},
+        ]
+        site.configure(notify=hooks)
+        site.run(17.9)
+        site.run(21)
+    assert receiver.types == ["opened", "opened", "resolved", "resolved"]
+    assert sorted(map(covered, receiver.taken), key=len) == [{"unrelated"}] * 2 + [set(shops)] * 2
+    last = next(body["data"] for body in receiver.taken[2:] if "covers" in body)
+    assert last["shared"]["not_hit"] == ["spared/web", "unrelated/web"]
+    assert last["incident"]["recovery"] == "recovered"
+
+    assert (own.types, [covered(body) for body in own.taken]) == (["opened", "resolved"], [{"shop-0"}] * 2)
+    assert not any(
+        word in call.body.decode() for call in own.calls for word in ("shop-1", "spared", "shared-")
+    )
+
+    shown = json.loads(
+        markov_rca("reports", "show", last["incident"]["id"], "-c", site.config, "-f", "json").stdout
+    )
+    assert len(shown[0]["shared"]["hit"]) == 20
+    with open_store(site.settings.store) as store, store.reading() as connection:
+        report = find_report(connection, last["incident"]["id"])
+    assert all("20 scopes hit" in text for text in (report.to_html(), report.to_markdown(), str(report)))
+
+
+def test_a_fault_found_in_one_scope_is_looked_for_in_the_others_before_anyone_is_paged(site, receiver):
+    fleet(site, {f"shop-{n}": (1500, BACK_END) for n in range(8)})
+    site.alert("checkout", 14, client="shop-0")
+    site.run(17)
+    site.alert("purchase", 16, client="shop-1")
+    site.run(17.9)
+    assert (receiver.types, len(receiver.taken[0]["covers"])) == (["opened"], 8)
+    assert len(site.stored()) == 8
+
+
+def test_four_clients_lag_and_the_one_that_is_broken_is_announced(site, receiver):
+    lag = ("data_gap", None, 17, None)
+    shops = {f"late-{n}": (1500, lag) for n in range(3)} | {
+        "broken": (1500, ("blocked", "checkout", 14, None), lag)
+    }
+    fleet(site, shops)
+    for client in shops:
+        site.alert("purchase", 14 if client == "broken" else 17, client=client)
+    site.run(17.75)
+    gap, own = sorted(receiver.taken, key=lambda body: "covers" not in body)
+    assert (covered(gap), covered(own)) == (set(shops), {"broken"})
+    assert "not in the products" not in gap["data"]["summary"]
+    assert ("blocked", "checkout") in [(each["kind"], each["event"]) for each in own["data"]["causes"]]
+
+
+def test_a_replay_opens_and_resolves_a_shared_fault_once_and_keeps_two_others_apart():
+    figures = list(outcome(replayed(shops=9, hit=5), shops=9, hit=5).values())
+    opened, _, resolved, covered, wrongly_covered, apart, false_alarms, *_ = figures
+    assert (opened, resolved, covered, wrongly_covered, apart, false_alarms) == (1, 1, 5, 0, 2, 0)
