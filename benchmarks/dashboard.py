@@ -32,7 +32,7 @@ def fill_store(folder: Path) -> None:
             incident = {
                 "id": f"{number:016x}",
                 "client": f"client-{number % CLIENTS}",
-                "platform": ("web", "ios", "android")[number % 3],
+                "platform": ("web", "ios", "android")[number // CLIENTS % 3],
                 "status": "resolved" if number % 200 else "open",
                 "start": start,
                 "end": start + timedelta(hours=3),

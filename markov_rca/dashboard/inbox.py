@@ -98,15 +98,20 @@ def show_inbox(context: Context) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         client = _choose("Client", "client", _names([each.client for each in scopes], "client"), 170)
         platform = _choose(
-            "Platform", "platform", _names([each.platform for each in scopes], "platform"), 120
+            "Platform", "platform", _names([each.platform for each in scopes], "platform"), 160
         )
-        status = _choose("Status", "status", {"open": "Open", "resolved": "Resolved"}, 125)
-        severity = _choose("Severity", "severity", {x: x.capitalize() for x in reversed(SEVERITIES)}, 120)
-        verdict = _choose("Verdict", "verdict", dict(VERDICTS.items()), 160)
-        days = _choose("Period", "days", _DAYS, 150)
-        is_newest = _choose("Order", "order", {"newest": "Newest first"}, 140, "Urgent first")
+        days = _choose("Period", "days", _DAYS, 160)
         words = link.get("words")[:200]
-        st.text_input("Search", placeholder="Any words", max_chars=200, **link.bound("words", words))
+        st.text_input(
+            "Search", placeholder="Event, segment or id", max_chars=200, **link.bound("words", words)
+        )
+        with st.popover("More filters"):
+            status = _choose("Status", "status", {"open": "Open", "resolved": "Resolved"})
+            severity = _choose("Severity", "severity", {x: x.capitalize() for x in reversed(SEVERITIES)})
+            verdict = _choose("Verdict", "verdict", dict(VERDICTS.items()))
+            is_newest = _choose("Order", "order", {"newest": "Newest first"}, unset="Urgent first")
+    if out_of_sight := list(filter(None, [status, severity, VERDICTS.get(verdict)])):
+        st.caption(f"Only: {' · '.join(each.capitalize() for each in out_of_sight)}")
     chosen = Filter(client, platform, status, verdict, None, words, severity)
     _show_list(
         context, chosen, days and timedelta(days=int(days)), "newest" if is_newest else "urgent", bool(scopes)
@@ -117,7 +122,7 @@ def _names(present: list[str], name: str) -> dict[str, str]:
     return {each: visible(each) for each in sorted({*present, link.get(name)} - {""})}
 
 
-def _choose(label: str, name: str, options: Mapping[Any, str], width: int, unset: str = "All") -> Any:
+def _choose(label: str, name: str, options: Mapping[Any, str], width: int = 240, unset: str = "All") -> Any:
     chosen = link.get(name) if link.get(name) in options else None
     st.selectbox(
         label,

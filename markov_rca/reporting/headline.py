@@ -36,6 +36,7 @@ KINDS: dict[Kind, tuple[str, str]] = {
     "other": ("Changed", "a solid change of no known shape"),
 }
 NOT_BREAKAGES = ("traffic", "bots")
+ONLY_IN_THE_LOG = ("tracking_lost", "duplicate", "renamed")
 _WITH_OTHER_EVENT = {
     "error": "{} takes its place",
     "renamed": "it is now logged as {}",

@@ -2,8 +2,10 @@
 
 import json
 import re
+import subprocess
 from datetime import UTC, timedelta
 
+import polars as pl
 import pytest
 from playwright.sync_api import expect
 
@@ -27,6 +29,7 @@ from tests.support.dashboard import (
     stored,
 )
 from tests.support.reports import HOSTILE, START, make_report, with_cause
+from tests.support.servers import program
 
 REPORTS = [
     make_report(incident={"id": "live", "status": "open"}),
@@ -149,8 +152,10 @@ def test_names_stay_text(page):
 
 def test_the_list_survives_a_reload_and_a_visit_to_a_report(page):
     page.goto("/")
+    page.get_by_role("button", name="More filters").click()
     choose(page, "Status", "Resolved")
     expect(page).to_have_url("/?status=resolved")
+    page.keyboard.press("Escape")
     expect(page.locator("a[data-incident=live]")).to_have_count(0)
     page.get_by_role("link", name="Page 2").click()
     expect(page.locator("a.entry")).to_have_count(3)
@@ -165,7 +170,7 @@ def test_the_list_survives_a_reload_and_a_visit_to_a_report(page):
         expect(page.locator("article .about")).to_contain_text("Resolved")
         way_back()
     expect(page.locator("a.entry")).to_have_count(3)
-    expect(page.get_by_role("combobox", name="Status")).to_have_value("Resolved")
+    expect(page.get_by_text("Only: Resolved")).to_be_visible()
 
 
 def test_a_search_finds_what_the_rows_show(page):
@@ -212,6 +217,39 @@ def test_a_mark_and_a_download_work_after_a_restart(page, dashboard):
     page.get_by_role("button", name="Right or wrong?").click()
     page.get_by_role("button", name="Diagnosis is right").click()
     expect(page.get_by_role("button", name="Confirmed")).to_be_visible()
+
+
+def test_a_downloaded_csv_opens_in_a_spreadsheet_with_its_names_as_text(page, dashboard, tmp_path):
+    names = ["=1+1", "+2*3", "-4+5", "@SUM(1)", "Größe", 'a,"b"', "x;y", "買う"]
+    report = make_report(names, incident={"id": "sheet", "merged_into": "older"})
+    with stored(dashboard) as connection:
+        save_report(connection, report, START)
+    page.goto("/?incident=sheet")
+    page.get_by_role("button", name="Download").click()
+    (tmp_path / "in.csv").write_bytes(download(page, "CSV"))
+    convert = [program("gnumeric"), "--recalc", tmp_path / "in.csv", tmp_path / "out.xlsx"]
+    subprocess.run(convert, check=True, env={"HOME": str(tmp_path), "LC_ALL": "C.UTF-8"})
+    sheet = pl.read_excel(tmp_path / "out.xlsx")
+    assert [name.removeprefix("'") for name in sheet["from"]] == [each.source for each in report.transitions]
+    assert sheet["window_count"].to_list() == [each.window_count for each in report.transitions]
+
+
+def test_each_table_says_whom_it_counts(page, dashboard):
+    nothing = {"event": "untouched", "change": 0, "low": 0, "high": 0}
+    lost = with_cause(kind="tracking_lost", impact=[nothing]).with_incident(id="lost", merged_into="older")
+    with stored(dashboard) as connection:
+        save_report(connection, lost, START)
+    page.goto("/?incident=lost")
+    for title, whom in {
+        "instead": "Only browser = Safari",
+        "Biggest falls": "Of all users",
+        "Every step": "All users",
+    }.items():
+        expect(page.locator("article section", has=page.get_by_role("heading", name=title))).to_contain_text(
+            whom
+        )
+    expect(page.locator("article")).to_contain_text("users go on")
+    expect(page.locator("article")).not_to_contain_text(re.compile("users leave|untouched"))
 
 
 def test_a_long_name_leaves_the_date_readable_on_a_phone(browser, dashboard):

@@ -15,7 +15,8 @@ from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
 from markov_rca.store.change_events import add_changes
 from tests.support.cli import markov_rca
-from tests.support.dashboard import Dashboard, choose, download, go, sentence, settle, stored
+from tests.support.dashboard import Dashboard, choose, download, go, new_page, sentence, settle, stored
+from tests.support.identity import identity_provider, write_secrets
 from tests.support.servers import wait_until
 
 END = datetime(2026, 6, 30, 18, tzinfo=UTC)
@@ -41,7 +42,9 @@ def dashboard(tmp_path_factory, events):
         "anomalies: {type: files, path: alerts.csv}\n"
         "analysis: {goals: [purchase]}"
     )
-    markov_rca("backfill", "--config", config, "--since", "2026-06-30", "--until", "2026-07-01")
+    markov_rca(
+        "backfill", "--config", config, "--since", "2026-06-30", "--until", "2026-07-01"
+    ).check_returncode()
     with Dashboard(config) as server:
         with stored(server) as connection:
             add_changes(connection, [ChangeEvent(time=ONSET - timedelta(minutes=9), title="Release 42")])
@@ -95,6 +98,50 @@ def test_from_the_fleet_to_the_proof_and_back(page):
     expect(page.locator("article .about")).to_contain_text("bolt / web")
     page.get_by_role("button", name="lists all who are hit").click()
     expect(sentence(page)).to_contain_text("2 scopes")
+
+
+def test_every_view_on_mongodb_and_postgresql_behind_sign_in(browser, mongod, postgres, events, tmp_path):
+    events.to_parquet(tmp_path / "events.parquet")
+    (tmp_path / "alerts.csv").write_text(
+        "event,start,end,client,platform\ncheckout,2026-06-30T12:00Z,2026-06-30T18:00Z,acme,web"
+    )
+    settings = {
+        "events": {
+            "type": "mongodb",
+            "uri": mongod.uri,
+            "database": "views",
+            "collection": "{client}.{platform}",
+        },
+        "anomalies": {"type": "files", "path": "alerts.csv"},
+        "store": postgres.new_database(),
+        "dashboard": {"allow": ["example.com"]},
+    }
+    (config := tmp_path / "config.yaml").write_text(json.dumps(settings))
+    markov_rca(
+        "load", tmp_path / "events.parquet", "--client", "acme", "--platform", "web", "-c", config
+    ).check_returncode()
+    markov_rca("backfill", "--since", "2026-06-30", "--until", "2026-07-01", "-c", config).check_returncode()
+    dashboard = Dashboard(config)
+    with identity_provider() as provider:
+        write_secrets(tmp_path, provider.url, dashboard.url)
+        provider.claims = {"email": "oncall@example.com", "email_verified": True}
+        with dashboard, new_page(browser, base_url=dashboard.url) as page:
+            page.goto(f"/journeys?{WINDOW}&goal=payment")
+            page.get_by_role("button", name="Sign in").click()
+            expect(heading(page)).to_contain_text("reach payment")
+            go(page, "Analyze")
+            expect(page.locator(".node.cause")).to_contain_text("checkout")
+            go(page, "Event counts")
+            expect(page.get_by_role("heading", name=re.compile("→ checkout"))).not_to_have_count(0)
+            go(page, "Incidents")
+            page.get_by_label("Search").fill("blocked checkout")
+            page.keyboard.press("Enter")
+            expect(page.locator("a.entry")).to_have_attribute("href", re.compile("words="))
+            page.locator("a.entry").click()
+            expect(sentence(page)).to_contain_text("checkout was failing")
+            page.get_by_role("link", name="Sign out").click()
+            expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+            assert "Traceback" not in dashboard.log.read_text()
 
 
 def test_choices_hold_through_a_bad_window_new_events_a_reload_and_other_views(page, dashboard):

@@ -22,6 +22,7 @@ PROGRAMS = {
     "docker-compose": ("docker-compose", "conda-forge", "docker-compose"),
     "influxdb": ("influxd", "debian", "influxdb"),
     "alertmanager": ("prometheus-alertmanager", "debian", "prometheus-alertmanager"),
+    "gnumeric": ("ssconvert", "debian, installed", "gnumeric"),
     "chromium": ("chromium", "debian, installed", "chromium"),
 }
 

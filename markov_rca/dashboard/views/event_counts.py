@@ -240,8 +240,9 @@ def _in_a_sentence(anomalies: list[Anomaly], is_judged: bool) -> str:
     largest = max(anomalies, key=_size)
     name = "the whole log had" if largest.event == ALL_EVENTS else f"{largest.event} had"
     found = "One anomaly:" if len(anomalies) == 1 else f"{len(anomalies):,} anomalies. At worst,"
+    length = figures.duration(_span(largest).length)
     seen = figures.counted(round(largest.observed or 0), "event")
-    return f"{found} {name} {seen} where {largest.expected:,.0f} were expected."
+    return f"{found} {name} {seen} in {length}, where {largest.expected:,.0f} were expected."
 
 
 def _counts(evaluation: Evaluation, anomalies: list[Anomaly], event: str) -> pd.DataFrame:

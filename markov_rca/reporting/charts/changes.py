@@ -65,7 +65,9 @@ def _section(report: ReportData, trend: str, changes: list[Transition]) -> Secti
     twin = Table(["Step", *CHANGE_COLUMNS], [[bar.step, *bar.cells] for bar in bars])
     chart = Chart("changes", ChangesDrawing(trend, across(0), bars), twin)
     return Section(
-        f"Biggest {trend}s", [chart], "Of the users at one step, the share who went on to the next."
+        f"Biggest {trend}s",
+        [chart],
+        "Of all users at one step, over the whole window, the share who went on to the next.",
     )
 
 

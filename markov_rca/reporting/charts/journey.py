@@ -13,7 +13,7 @@ from markov_rca.reporting.blocks import Chart, Section, Table
 from markov_rca.reporting.charts.changes import is_solid
 from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.figures import percent
-from markov_rca.reporting.headline import KINDS, NOT_BREAKAGES
+from markov_rca.reporting.headline import KINDS, NOT_BREAKAGES, ONLY_IN_THE_LOG
 from markov_rca.reporting.text import path_text
 
 MIDDLE, RIGHT, LEFT = 1, 2, 0
@@ -125,7 +125,8 @@ class _Graph:
 
     def _add_target(self, row: int, column: int, way: Transition, role: str) -> None:
         if way.target in (way.source, EXIT_NAME):
-            note = "users leave" if way.target == EXIT_NAME else "the same step again"
+            leaving = "the log stops" if self._cause.kind in ONLY_IN_THE_LOG else "users leave"
+            note = leaving if way.target == EXIT_NAME else "the same step again"
             self.nodes.append(Node(row, column, way.target, note, role if role == "detour" else ""))
         else:
             self._add_node(row, column, way.target, role)

@@ -62,7 +62,9 @@ class TimelineDrawing:
 
     def _across(self, bucket: Stretch) -> list[float]:
         is_step = len(self.buckets) <= _MOST_STEPS
-        return [bucket.left, bucket.right] if is_step else [(bucket.left + bucket.right) / 2]
+        left, middle, right = bucket.left, (bucket.left + bucket.right) / 2, bucket.right
+        onset = self.onset.at if self.onset else None
+        return [left, right] if is_step else [left] * (left == onset) + [middle] + [right] * (right == onset)
 
 
 def timeline(report: ReportData) -> Section | None:

@@ -1,13 +1,16 @@
 """The sections about the cause: its cost, its alerts, who it hit and what they did."""
 
+from markov_rca.diagnosis.findings import Cause
 from markov_rca.reporting.blocks import Bullets, Section, Table, paired_bars
 from markov_rca.reporting.data import ReportData, ReportedAnomaly
-from markov_rca.reporting.figures import counted, day, measured, moment, percent, sentence, signed, stretch
+from markov_rca.reporting.figures import counted, day, measured, moment, percent, signed, stretch
+from markov_rca.reporting.headline import ONLY_IN_THE_LOG, audience
 from markov_rca.reporting.text import path_text
 
 
 def impact(report: ReportData) -> Section | None:
-    if not report.cause or not report.cause.impact:
+    impacts = report.cause.impact if report.cause else []
+    if not (impacts := [each for each in impacts if any(map(round, (each.change, each.low, each.high)))]):
         return None
     rows = [
         [
@@ -16,7 +19,7 @@ def impact(report: ReportData) -> Section | None:
             f"{signed(each.low)} to {signed(each.high)}",
             percent(each.share),
         ]
-        for each in report.cause.impact
+        for each in impacts
     ]
     table = Table(["Event", "Change", "Likely range", "Share explained"], rows)
     return Section("Impact", [table], "Events lost or gained through this cause, with 95% intervals.")
@@ -94,7 +97,11 @@ def breakdown(report: ReportData) -> Section | None:
         marked=affected,
         bars=paired_bars(2, [(each.baseline, each.window) for each in segments]),
     )
-    return Section("Who it hit", [table], sentence(line.measure) if line else "")
+    return Section(
+        "Who it hit",
+        [table],
+        f"{line.measure.rstrip('.')}, {_while_it_lasted(report.cause)}." if line else "",
+    )
 
 
 def paths(report: ReportData) -> Section | None:
@@ -106,6 +113,13 @@ def paths(report: ReportData) -> Section | None:
         for each in taken
     ]
     bars = paired_bars(2, [(each.baseline_share, each.share) for each in taken])
-    return Section(
-        "What users did instead", [Table(["Path", "Sessions", "Baseline", "Now"], rows, bars=bars)]
-    )
+    cause = report.cause
+    title = "What the log shows instead" if cause.kind in ONLY_IN_THE_LOG else "What users did instead"
+    whom = f"Only {audience(cause)}" if cause.segment else "All users"
+    whom += f", via {path_text(*cause.route)}" if cause.route else ""
+    hint = f"Of the sessions at a path's first step. {whom}, {_while_it_lasted(cause)}."
+    return Section(title, [Table(["Path", "Sessions", "Baseline", "Now"], rows, bars=bars)], hint)
+
+
+def _while_it_lasted(cause: Cause) -> str:
+    return "while the fault lasted" if cause.onset or cause.end else "over the whole window"

@@ -50,7 +50,8 @@ def ranked(report: ReportData, most: int | None) -> Section | None:
     ]
     columns = ["From", "To", *CHANGE_COLUMNS, "Baseline count", "Count now", "q-value"]
     table = Table(columns, rows, text_columns=2, folded_after=15)
-    hint = f"Ranked by {RANKINGS[report.rank]}. A q-value under 0.05 is unlikely to be chance."
+    hint = f"All users, over the whole window. Ranked by {RANKINGS[report.rank]}."
+    hint += " A q-value under 0.05 is unlikely to be chance."
     if len(shown) < len(report.transitions):
         hint += f" These are the first {len(shown):,} of {len(report.transitions):,}; the CSV has all."
     return Section("Every step", [table], hint)

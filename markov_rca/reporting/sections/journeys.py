@@ -13,7 +13,7 @@ def journeys(report: ReportData) -> Section | None:
         [f"Reach {each.goal}", percent(each.baseline), percent(each.window)] for each in found.conversions
     ]
     rows.append(["Events per session", f"{found.baseline_length:.1f}", f"{found.window_length:.1f}"])
-    blocks: list[Block] = [Table(["Sessions", "Baseline", "Now"], rows)]
+    blocks: list[Block] = [Table(["All sessions", "Baseline", "Now"], rows)]
     return Section("Whole journeys", [*blocks, *([Bullets(found.notes)] if found.notes else [])])
 
 
