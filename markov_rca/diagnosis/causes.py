@@ -19,6 +19,7 @@ from markov_rca.markov.window import ID
 from markov_rca.values import MINUTE_NS
 
 _FEWEST_EARLIER = 20
+_LEAST_RISE = 1.1  # of a share
 _LEAST_SHOWN = 0.3  # of the strength
 
 
@@ -116,7 +117,8 @@ def _shows(fit: Fit, measure: Measured, now: np.ndarray, *others: np.ndarray) ->
         most = 1 - fit.likelihood.strength * fault.share * _LEAST_SHOWN
         return any(gets_through[now].mean() < most * gets_through[each].mean() for each in compared)
     values = np.log1p(measure.values.astype(float))
-    return any(values[now].mean() > values[each].mean() for each in compared)
+    least = _LEAST_RISE if measure.unit == "share" else 1
+    return any(values[now].mean() > least * values[each].mean() for each in compared)
 
 
 def _is_removed(fit: Fit) -> bool:

@@ -164,6 +164,7 @@ class Measure:
         "entries",
         "exits",
         "repeats",
+        "returns",
         "wait_before",
         "wait_after",
         "followed",
@@ -192,6 +193,7 @@ class Finding:
     earlier: float | None = None  # in the hours before the onset
     related: Figures | None = None  # the counts of the related event
     may_be_old: bool = False  # nothing shows that it was not there before the onset
+    is_beside_a_fall: bool = False  # of a goal other than its event, whatever the reason
     is_after: bool = False  # the wait or the new step comes after the event
     is_mix: bool = False  # of traffic: other users took the segment's place
     count: int = 0  # of the holes, or of the bots' ids

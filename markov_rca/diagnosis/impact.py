@@ -199,7 +199,7 @@ def impacts_of(cost: Cost, evidence: Evidence, own: list[int], is_real: bool) ->
 def impacts_of_volume(
     change: np.ndarray, variance: np.ndarray, evidence: Evidence, is_real: bool, since: int | None = None
 ) -> list[Impact]:
-    """Of a cause that adds or removes whole sessions. It explains no more of a count than really moved."""
+    """Of a cause that adds or removes whole sessions."""
     return impacts_of(
         Cost(change, variance, np.full(len(change), np.nan), since=since), evidence, [], is_real
     )

@@ -48,12 +48,7 @@ def measures(fault: Fault, sessions: Sessions) -> list[Measured]:
     if fault.step.event is None and fault.event:
         fault = replace(fault, step=Step(fault.event))
     plainest = _plainest(fault, sessions)
-    if (
-        fault.event
-        and plainest.measure.name == "arrivals"
-        and not fault.step.route
-        and fault.kind != "looping"
-    ):
+    if fault.event and plainest.measure.name == "arrivals" and not fault.step.route:
         return [plainest, _reach(fault, sessions)]
     return [plainest]
 
@@ -100,8 +95,11 @@ def _plainest(fault: Fault, sessions: Sessions) -> Measured:
         measure = Measure("arrivals", states[target], tuple(states[each] for each in sources))
         return Measured(measure, sessions, np.isin(rows.state, sources), rows.following == target)
 
-    if fault.kind in ("reordered", "looping"):
-        return next_after([step.event], step.route[-1] if step.route else step.event)
+    if fault.kind == "looping":
+        is_event = rows.state == step.event
+        return Measured(Measure("returns", name), sessions, is_event, rows.running(is_event) > 1)
+    if fault.kind == "reordered":
+        return next_after([step.event], step.route[-1])
     if step.route:
         is_on_route = Step(step.route[-1], step.route[:-1]).at(rows, sessions)
         link = next_after([step.route[-1]], step.event)

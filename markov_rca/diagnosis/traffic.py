@@ -51,11 +51,7 @@ def find_traffic(null: NullModel, evidence: Evidence) -> Finding | None:
     )
     is_old = timing.onset < -constants.PREEXISTING_MINUTES or first == timing.onset < 0
 
-    is_like = profiles_in(subgroup.segment, sessions)[sessions.profile] & (
-        sessions.period == (WINDOW if is_rise else BASELINE)
-    )
-    rows = sessions.rows[is_like[sessions.rows.session]]
-    change = gained * np.bincount(rows.state, rows.copies, len(sessions.states)) / max(is_like.sum(), 1)
+    change = _change_in_events(sessions, subgroup, gained)
     error = volume_of(sessions, subgroup).error * before[during].sum() / abs(gained)
     cause = Cause(
         event=None,
@@ -77,6 +73,22 @@ def find_traffic(null: NullModel, evidence: Evidence) -> Finding | None:
     return Finding(
         cause, Measure("sessions"), Figures(now[during].sum(), before[during].sum()), is_mix=bool(is_mix)
     )
+
+
+def _change_in_events(sessions: Sessions, subgroup: Subgroup, gained: float) -> np.ndarray:
+    """(states,) what that many sessions hold, but no more of a count than really moved."""
+    is_member, rows = subgroup.members(sessions) & sessions.is_comparable, sessions.rows
+    (now, now_size), (before, before_size) = (
+        (
+            np.bincount(rows.state, rows.copies * is_counted[rows.session], len(sessions.states)) / share,
+            is_counted.sum() / share,
+        )
+        for period in (WINDOW, BASELINE)
+        for is_counted, share in [(is_member & (sessions.period == period), sessions.sampled_share[period])]
+    )
+    if gained > 0:
+        return np.minimum(gained * now / max(now_size, 1), (now - before).clip(0))
+    return np.maximum(gained * before / max(before_size, 1), (now - before).clip(max=0))
 
 
 def _located(sessions: Sessions, is_rise: bool) -> Location:

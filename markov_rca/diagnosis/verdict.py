@@ -19,7 +19,15 @@ _STRIKING = 1.3
 
 def conclude(findings: list[Finding], changes: list[Change], evidence: Evidence) -> Diagnosis:
     """A solid cause decides if it is new and more than a ripple, or if it explains what was alerted."""
-    findings = _without_dilution(findings, evidence)
+    fallen = {
+        each.event
+        for each in changes
+        if each.is_goal and each.observed < each.expected - 2 * each.expected**0.5
+    }
+    findings = [
+        replace(each, is_beside_a_fall=bool(fallen - {each.cause.event}))
+        for each in _without_dilution(findings, evidence)
+    ]
     alerted = {state_name(each.event) for each in evidence.anomalies} & set(evidence.window.states)
     halved = {
         each.event for each in changes if each.is_goal and each.observed < min(each.low, each.expected / 2)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from hmmlearn.hmm import CategoricalHMM
 
-from markov_rca.journeys.visit_model import Examples, HiddenState, VisitModel
+from markov_rca.journeys.visit_model import HiddenState, VisitModel
 from markov_rca.journeys.visits import Visits, joined
 from markov_rca.markov.goals import words_of
 
@@ -38,7 +38,7 @@ class StickyHMM(CategoricalHMM):
                 moves[kind] = LEAST_STAYING * on_site
 
 
-def train(visits: Visits, most_kinds: int, keep_examples: bool = False) -> VisitModel:
+def train(visits: Visits, most_kinds: int) -> VisitModel:
     """Adds kinds for as long as they lower the BIC. The same visits always give the same model."""
     visits = joined([visits])  # drops the names that no event has
     symbols, random = _as_one_sequence(visits), np.random.default_rng(0)
@@ -57,10 +57,10 @@ def train(visits: Visits, most_kinds: int, keep_examples: bool = False) -> Visit
             break
         best, best_bic = model, bic
     assert best is not None
-    return _as_data(best, visits, keep_examples)
+    return _as_data(best, visits)
 
 
-def _as_data(model: StickyHMM, visits: Visits, keep_examples: bool) -> VisitModel:
+def _as_data(model: StickyHMM, visits: Visits) -> VisitModel:
     entry, moves, emissions = model.transmat_[-1, :-1], model.transmat_[:-1], model.emissionprob_[:-1, :-1]
     symbols = _as_one_sequence(visits)
     posterior = model.predict_proba(symbols)[symbols[:, 0] < len(visits.names), :-1]
@@ -83,17 +83,6 @@ def _as_data(model: StickyHMM, visits: Visits, keep_examples: bool) -> VisitMode
         event_counts=np.bincount(visits.event).tolist(),
         kinds=kinds,
         visits=visits.count,
-        examples=_examples(visits, posterior[:, order]) if keep_examples else None,
-    )
-
-
-def _examples(visits: Visits, posterior: np.ndarray) -> Examples:
-    first = np.flatnonzero(visits.is_first)
-    return Examples(
-        lengths=np.diff(first, append=len(visits)).tolist(),
-        kinds=np.add.reduceat(posterior, first).argmax(axis=1).tolist(),
-        events=visits.event.tolist(),
-        milliseconds=(visits.offset // 10**6).tolist(),
     )
 
 

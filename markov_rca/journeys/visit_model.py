@@ -38,7 +38,7 @@ class VisitModel(Record):
     event_counts: list[int]
     kinds: list[HiddenState] = Field(min_length=1)
     visits: int
-    examples: Examples | None = None  # kept only for the steadier baseline
+    examples: Examples | None = None  # only in models that 0.1.0 stored
 
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:

@@ -85,7 +85,7 @@ class _Trainer:
         if stored and not stale and span.end - stored.learnt_until < options.renew_after:
             return "kept its model: it still fits"
 
-        model = train(like_the_latest([latest, *history]), options.most_kinds, options.steady_baseline)
+        model = train(like_the_latest([latest, *history]), options.most_kinds)
         with self.store.transaction() as connection:
             save_visit_model(connection, scope, StoredModel(model, span.end))
         learnt = f"learnt {', '.join(kind.name for kind in model.kinds)} from {model.visits:,} visits"

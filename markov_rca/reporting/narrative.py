@@ -41,6 +41,7 @@ _MEASURES = {
     "entries": "Share of sessions that began at {event}",
     "exits": "Share of visits to {event} after which users left",
     "repeats": "Share of {event} events that were logged twice",
+    "returns": "Share of visits to {event} that were not the session's first there",
     "wait_before": "Median wait before {event}",
     "wait_after": "Median wait after {event}",
     "volume": "Share of events with a name that the earlier weeks lack",
@@ -149,7 +150,7 @@ class Narrator:
         cause, text = finding.cause, self._clause(finding)
         if not (cause.event and text.startswith(cause.event)):  # an event's name keeps its case
             text = text[0].upper() + text[1:]
-        return f"{text}{_cost(cause) if cause.is_solid and cause.kind not in ('bots', 'data_gap') else ''}."
+        return f"{text}{_cost(finding) if cause.is_solid and cause.kind not in ('bots', 'data_gap') else ''}."
 
     def _clause(self, finding: Finding) -> str:
         cause, when = finding.cause, self._when(finding)
@@ -166,7 +167,9 @@ class Narrator:
                 + f"traffic{whose} {was} {_moved(finding.exposed)}{when}"
             )
         route = cause.route or ([cause.related_event or ""] if cause.kind == "broken_link" else [])
-        where = _COURSES[cause.course] + (f" after {' → '.join(route)}" if route else "")
+        where = _COURSES[cause.course] * (cause.kind != "other") + (
+            f" after {' → '.join(route)}" if route else ""
+        )
         where += f" for {audience(cause.segment)}" if cause.segment else ""
         return (_CLAUSES if cause.event else _SITE_WIDE_CLAUSES)[cause.kind].format(
             event=cause.event,
@@ -308,15 +311,16 @@ def _about(number: float) -> str:
     return f"{round(size, min(0, 3 - len(str(size)))):,}"
 
 
-def _cost(cause: Cause) -> str:
+def _cost(finding: Finding) -> str:
     """The end of a cause's sentence."""
-    impact = quoted_impact(cause)
+    impact = quoted_impact(finding.cause)
     if impact is None or not impact.is_clear:
         return ""
     size, direction = _about(impact.change), "drop" if impact.change < 0 else "rise"
     if not impact.is_real:
         error = "too few" if impact.change < 0 else "too many"
-        return f"; the log has about {size} {impact.event} events {error}, but nothing real was lost"
+        comfort = "" if finding.is_beside_a_fall else ", but nothing real was lost"
+        return f"; the log has about {size} {impact.event} events {error}{comfort}"
     if impact.share is not None and impact.share >= 0.3:
         share = "all" if impact.share >= 0.995 else f"{impact.share:.0%}"
         return f"; that explains {share} of the {direction} in {impact.event}, about {size} events"

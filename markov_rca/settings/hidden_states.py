@@ -13,4 +13,4 @@ class HiddenStateSettings(ConfigSection):
     renew_after: Duration = timedelta(weeks=1)
     history: Duration = Field(timedelta(weeks=4), le=timedelta(days=366))
     most_kinds: int = Field(5, ge=1, le=12)
-    steady_baseline: bool = True  # takes effect only where traffic is thin
+    steady_baseline: bool = True  # has no effect, but the configs of 0.1.0 may set it

@@ -1,25 +1,18 @@
 import sys
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
 
-import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
-from markov_rca.analysis.periods import gather
-from markov_rca.analysis.request import Request
-from markov_rca.diagnosis.diagnose import diagnose
 from markov_rca.errors import InputError
-from markov_rca.journeys.steady import steadied
 from markov_rca.pipeline.retrain import retrain
 from markov_rca.pipeline.run import run_pass
 from markov_rca.settings.loading import load_settings
 from markov_rca.simulation.shop import shop_events
-from markov_rca.sources.frames import frame_source
 from markov_rca.store.database import open_store
 from markov_rca.store.visit_models import load_visit_model, visit_models
-from markov_rca.values import DEFAULT_SCOPE, Span
+from markov_rca.values import DEFAULT_SCOPE
 from tests.support.cli import markov_rca
 
 OUTAGE = ("2026-06-16T08:00Z", "2026-06-16T22:00Z")
@@ -101,22 +94,6 @@ def test_a_report_does_without_a_stale_model_and_says_so(tmp_path, events):
     (report,) = run_pass(site.settings, now=june(18)).reports
     assert report.journeys.visit_kinds == []
     assert "new names, such as item" in report.journeys.notes[0]
-
-
-@pytest.mark.parametrize("is_on", [False, True])
-def test_the_steady_baseline_adds_a_control_like_the_baseline(tmp_path, events, is_on):
-    site = Site(tmp_path, events, steady_baseline=is_on)
-    site.retrain(16)
-    span = Span(*map(datetime.fromisoformat, OUTAGE))
-    evidence = gather(frame_source(events, ZoneInfo("UTC")), Request(span)).evidence
-    steady = steadied(evidence, site.model)
-    assert len(steady.earlier_weeks) == is_on
-    if is_on:
-        samples = [steady.earlier_weeks[0].sample, evidence.baseline.sample]
-        added, usual = (np.bincount(each.state, minlength=len(evidence.window.states)) for each in samples)
-        assert added.sum() > 4 * usual.sum()
-        assert added / added.sum() == pytest.approx(usual / usual.sum(), abs=0.03)
-    assert diagnose(steady).findings[0].cause.event == "checkout"
 
 
 def test_a_model_of_another_version_is_ignored_and_replaced(tmp_path, events):
