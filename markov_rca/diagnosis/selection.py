@@ -22,10 +22,16 @@ def select_faults(search: Search) -> tuple[list[Fit], NullModel]:
     if (sessions.is_control & (sessions.period != BASELINE)).any():
         # What the other controls share with the window may still differ from the baseline, and be alerted.
         older, _, _ = _forward(search, null.with_baseline_alone(), constants.OLD_SCORE)
+        # Drift adds up over a week, so a change that is no known fault of one event needs a higher score.
         fits += [
             replace(fit, is_undated=fit.is_undated or not fit.is_among_controls)
             for fit in older
-            if (fit.is_among_controls and fit.fault.event) or fit.score > _PLAIN / 2
+            if fit.score > _PLAIN / 2
+            or (
+                fit.is_among_controls
+                and fit.fault.event
+                and fit.likelihood.explained >= constants.LEAST_EXPLAINED
+            )
         ]
     return fits, null
 
