@@ -22,7 +22,8 @@ from markov_rca.diagnosis.sessions import Sessions
 from markov_rca.diagnosis.subgroups import Grid, Subgroup
 
 _VARIED, _SHORTLIST, _LOCATED = 6, 16, 3
-_FEWEST_HITS = 4  # in a segment
+# Sessions hit. Some corner of any window holds a few odd ones.
+_FEWEST_IN_SEGMENT, _FEWEST_ENDED = 4, 10
 _OF_THE_LOG = ("tracking_lost", "duplicate", "renamed")
 _TELLING_FEATURES = 24
 _MAY_BE_OLD = 0.15  # a probability
@@ -204,6 +205,7 @@ class Search:
         fits = []
         for (subgroup, cost), batch in batches.items():
             totals = null.totals(subgroup)
+            fewest = _FEWEST_ENDED if subgroup.until else _FEWEST_IN_SEGMENT if subgroup.segment else 0
             # No fault that removes an event is claimed unless its count fell.
             fell = totals.observed[0] < totals.expected[0]
             effects = [
@@ -216,11 +218,8 @@ class Search:
             for effect, likelihood in zip(
                 effects, likelihoods(null, totals, volume_of(null.sessions, subgroup), effects), strict=True
             ):
-                if not subgroup.segment or (
-                    not effect.fault.growth
-                    and likelihood.strength * totals.expected[0, effect.anchor] * effect.hit_share
-                    >= _FEWEST_HITS
-                ):
+                hits = likelihood.strength * totals.expected[0, effect.anchor] * effect.hit_share
+                if hits >= fewest and not (subgroup.segment and effect.fault.growth):
                     score = (
                         likelihood.log_bayes_factor + float(self._log_prior(null, effect, totals)[0]) - cost
                     )

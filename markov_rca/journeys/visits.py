@@ -17,7 +17,6 @@ class Visits:
     names: tuple[str, ...]
     event: np.ndarray  # (events,) index into names, visit after visit
     is_first: np.ndarray  # (events,)
-    offset: np.ndarray  # (events,) nanoseconds since the visit began
 
     def __len__(self) -> int:
         return len(self.event)
@@ -54,12 +53,11 @@ def visits_in(
         chosen = np.linspace(0, len(first) - 1, len(first) * most_events // length.sum()).astype(int)
         first, length = first[chosen], length[chosen]
     rows = np.repeat(first - (np.cumsum(length) - length), length) + np.arange(length.sum())
-    offset = sample.time[rows] - np.repeat(sample.time[first], length)
-    return Visits(window.states, sample.state[rows], sample.is_first[rows], offset)
+    return Visits(window.states, sample.state[rows], sample.is_first[rows])
 
 
 def joined(parts: Sequence[Visits]) -> Visits:
     names = tuple(sorted({name for part in parts for name in part.event_counts}))
     event = np.concatenate([part.coded(names, -1) for part in parts])
     is_first = np.concatenate([part.is_first for part in parts])
-    return Visits(names, event, is_first, np.concatenate([part.offset for part in parts]))
+    return Visits(names, event, is_first)

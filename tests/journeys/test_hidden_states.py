@@ -23,7 +23,7 @@ EMISSIONS = np.array(
 
 
 def untimed(names, event, is_first):
-    return Visits(names, event, is_first, np.zeros_like(event))
+    return Visits(names, event, is_first)
 
 
 def drawn(count, seed=0, emissions=EMISSIONS, names=EVENTS, moves=MOVES):
