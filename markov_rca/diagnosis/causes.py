@@ -9,10 +9,10 @@ from markov_rca.diagnosis import constants
 from markov_rca.diagnosis.effects import Editor
 from markov_rca.diagnosis.evidence import BASELINE, LEAD_UP, WINDOW, Evidence
 from markov_rca.diagnosis.findings import HARMLESS, Cause, Figures, Finding, Kind
+from markov_rca.diagnosis.fit import Fit
 from markov_rca.diagnosis.impact import Cost, cost_of, impacts_of
 from markov_rca.diagnosis.measures import Measured, breakdown, measures, timeline, typical_paths
 from markov_rca.diagnosis.null_model import NullModel
-from markov_rca.diagnosis.search import Fit
 from markov_rca.diagnosis.sessions import Sessions
 from markov_rca.diagnosis.subgroups import Segment, labels_of, profiles_in
 from markov_rca.markov.window import ID

@@ -7,12 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from markov_rca.diagnosis import constants
+from markov_rca.diagnosis.controls import own_drift
 from markov_rca.diagnosis.effects import Editor, rescaled
 from markov_rca.diagnosis.evidence import BASELINE, LEAD_UP, WINDOW, Evidence
 from markov_rca.diagnosis.features import SESSION, Family
 from markov_rca.diagnosis.findings import Change, Impact
-from markov_rca.diagnosis.null_model import NullModel, own_drift
-from markov_rca.diagnosis.search import Fit
+from markov_rca.diagnosis.fit import Fit
+from markov_rca.diagnosis.null_model import NullModel
 from markov_rca.diagnosis.sessions import Rows
 from markov_rca.diagnosis.subgroups import labels_of, profiles_in
 from markov_rca.markov.states import FIRST_EVENT

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from markov_rca.diagnosis import constants
+from markov_rca.diagnosis.covariance import residuals
 from markov_rca.diagnosis.effects import Effect
 from markov_rca.diagnosis.evidence import BASELINE, WINDOW
 from markov_rca.diagnosis.features import SESSION, Family, Features
-from markov_rca.diagnosis.null_model import NullModel, Totals, residuals
+from markov_rca.diagnosis.null_model import NullModel, Totals
 from markov_rca.diagnosis.sessions import Sessions
 from markov_rca.diagnosis.subgroups import Subgroup
 

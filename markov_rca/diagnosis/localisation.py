@@ -7,10 +7,11 @@ from scipy import sparse
 
 from markov_rca.diagnosis import constants
 from markov_rca.diagnosis.changepoint import Timing, best_timing
+from markov_rca.diagnosis.controls import shrunk_ratio
 from markov_rca.diagnosis.effects import Editor, Effect
 from markov_rca.diagnosis.evidence import LEAD_UP
 from markov_rca.diagnosis.features import SESSION
-from markov_rca.diagnosis.null_model import NullModel, shrunk_ratio
+from markov_rca.diagnosis.null_model import NullModel
 from markov_rca.diagnosis.segments import best_segment
 from markov_rca.diagnosis.sessions import Sessions
 from markov_rca.diagnosis.subgroups import Subgroup, profiles_in

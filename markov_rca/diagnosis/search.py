@@ -2,20 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from markov_rca.diagnosis import constants, faults, hypotheses
-from markov_rca.diagnosis.changepoint import Timing
 from markov_rca.diagnosis.conditions import conditional_steps
 from markov_rca.diagnosis.effects import Editor, Effect
 from markov_rca.diagnosis.evidence import Evidence
 from markov_rca.diagnosis.faults import Fault
 from markov_rca.diagnosis.features import SESSION, Features
+from markov_rca.diagnosis.fit import Fit
 from markov_rca.diagnosis.hints import Hints
-from markov_rca.diagnosis.likelihood import Likelihood, likelihoods, screen, volume_of
+from markov_rca.diagnosis.likelihood import likelihoods, screen, volume_of
 from markov_rca.diagnosis.localisation import locate
 from markov_rca.diagnosis.null_model import NullModel, Totals, fit_null_model
 from markov_rca.diagnosis.sessions import Sessions
@@ -26,46 +26,7 @@ _VARIED, _SHORTLIST, _LOCATED = 6, 16, 3
 _FEWEST_IN_SEGMENT, _FEWEST_ENDED = 4, 10
 _OF_THE_LOG = ("tracking_lost", "duplicate", "renamed")
 _TELLING_FEATURES = 24
-_MAY_BE_OLD = 0.15  # a probability
-_THROUGHOUT = Timing("step", 0, None, 0, 0)
 Item = TypeVar("Item")
-
-
-@dataclass(frozen=True)
-class Fit:
-    """One fault in one subgroup."""
-
-    effect: Effect
-    subgroup: Subgroup
-    null: NullModel
-    totals: Totals
-    likelihood: Likelihood
-    score: float  # the log of the odds for it against no fault
-    timing: Timing = _THROUGHOUT
-    is_undated: bool = False  # it is older than the lead-up
-    examples: tuple[int, ...] = ()  # sessions that it hit
-    by_session: float = np.inf  # the log Bayes factor with each session as one observation
-
-    @property
-    def fault(self) -> Fault:
-        return self.effect.fault
-
-    @property
-    def is_solid(self) -> bool:
-        return self.score >= constants.SOLID_SCORE
-
-    @property
-    def may_be_old(self) -> bool:
-        """With no day before, a change from the first minute on may be any release since last week."""
-        return not self.null.sessions.has_day_before and self.timing.older > _MAY_BE_OLD
-
-    @property
-    def is_among_controls(self) -> bool:
-        return self.timing.onset < -constants.LATEST_ALERT_MINUTES
-
-    @property
-    def is_preexisting(self) -> bool:
-        return self.is_undated or self.timing.onset < -constants.PREEXISTING_MINUTES
 
 
 class Search:

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from markov_rca.diagnosis import constants
 from markov_rca.diagnosis.evidence import BASELINE
+from markov_rca.diagnosis.fit import Fit
 from markov_rca.diagnosis.null_model import KnownFault, NullModel, with_fault
-from markov_rca.diagnosis.search import Fit, Search
+from markov_rca.diagnosis.search import Search
 
 _MOST_FAULTS = 5
 _PLAIN = 40.0  # a log Bayes factor

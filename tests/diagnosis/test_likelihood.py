@@ -9,8 +9,8 @@ from scipy.special import logsumexp
 
 from markov_rca.diagnosis import constants
 from markov_rca.diagnosis.changepoint import rate_timing
+from markov_rca.diagnosis.covariance import Covariance, residuals
 from markov_rca.diagnosis.likelihood import _log_density, _with_error
-from markov_rca.diagnosis.null_model import Covariance, residuals
 from markov_rca.diagnosis.segments import _best_subset
 from markov_rca.simulation.shop import shop_events
 from tests.support.diagnoses import END, HOUR, START, WEEK, diagnosis_of
