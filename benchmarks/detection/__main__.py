@@ -180,8 +180,12 @@ def _messages(case: Case) -> Iterator[dict]:
 
 
 def _names(message: dict, fault: Fault) -> bool:
-    report = message["data"]
-    return report["verdict"] == "cause_found" and report["causes"][0]["event"] == fault.event
+    """A cause that dates from days before the fault is about something else."""
+    if message["data"]["verdict"] != "cause_found":
+        return False
+    cause = message["data"]["causes"][0]
+    onset = pd.Timestamp(cause["onset"] or message["data"]["window"]["start"])
+    return cause["event"] == fault.event and onset >= fault.start - cases.DAY
 
 
 def _is_critical(message: dict) -> bool:
