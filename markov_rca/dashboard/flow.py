@@ -12,7 +12,7 @@ from markov_rca.reporting.text import path_text
 STEPS = 5
 _NAMED = 4  # in each column
 _OTHERS = "(others)"
-_WIDTH, _FILLED, _GAP, _BAR, _LABEL = 620, 170, 15, 7, 104
+_WIDTH, _FILLED, _GAP, _BAR, _LABEL = 620, 170, 15, 7, 112
 _LEAST_Z = 3.3  # two-sided, one in a thousand
 
 Node = tuple[int, str]  # a column and a step

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from markov_rca.reporting.figures import clock
 from markov_rca.reporting.report import Report
 
-_STILL = re.compile(r" (has|have) been (.*?)(?: since (?!before)|(?=[;.]))")
+_STILL = re.compile(r" (has|have) been (.*?)(?: since |(?=[;.]))")
 
 
 def as_of_today(report: Report, zone: ZoneInfo) -> Report:

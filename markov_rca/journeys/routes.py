@@ -33,7 +33,7 @@ def count_routes(sequences: Sequences, steps: int, goal: str | None = None) -> C
 
 
 class Onward(NamedTuple):
-    """The sessions that take a step before any goal, split by whether they take another at any time after."""
+    """The sessions that take a step before any goal, split by whether they take another too."""
 
     sessions: int  # all of them, with or without the step
     converted: int
@@ -53,7 +53,10 @@ class Onward(NamedTuple):
 
 
 def onward(sequences: Sequences, source: str, goal: str) -> dict[str, Onward]:
-    """For each step that ever follows `source` on the way to the goal, commonest first."""
+    """For each step that mostly comes after `source` on the way to the goal, commonest first.
+
+    A session that took it before counts as going on, or a step that every buyer needs would seem needless.
+    """
     labels = sequences.labels
     sequences = sequences.cut_after(labels.mask([goal]))
     number, state = sequences.number, sequences.state
@@ -62,7 +65,9 @@ def onward(sequences: Sequences, source: str, goal: str) -> dict[str, Onward]:
     is_after = (seen_before > seen_before[sequences.is_first][number]) & ~is_source
     converts = state[sequences.is_last] == labels.code(goal)
     took = np.bincount(number, is_source) > 0
-    session, target = np.divmod(np.unique((number * len(labels) + state)[is_after]), len(labels))
+    pairs = number * len(labels) + state
+    later = np.bincount(np.unique(pairs[is_after]) % len(labels), minlength=len(labels))
+    session, target = np.divmod(np.unique(pairs[took[number]]), len(labels))
     went_on = np.bincount(target, minlength=len(labels))
     converted = np.bincount(target[converts[session]], minlength=len(labels))
     takers, takers_converted = int(took.sum()), int((took & converts).sum())
@@ -76,5 +81,5 @@ def onward(sequences: Sequences, source: str, goal: str) -> dict[str, Onward]:
             stayed_converted=takers_converted - int(converted[code]),
         )
         for code in np.argsort(-went_on, kind="stable")
-        if went_on[code] and labels.names[code] != EXIT_NAME
+        if 2 * later[code] > went_on[code] and labels.names[code] != EXIT_NAME
     }

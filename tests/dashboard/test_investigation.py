@@ -94,6 +94,7 @@ def test_from_the_fleet_to_the_proof_and_back(page):
     expect(page.locator(".flows path.fall", has_text="payment → purchase")).to_have_count(2)
     go(page, "Event counts")
     expect(page.get_by_role("heading", name=re.compile("→ checkout"))).not_to_have_count(0)
+    expect(page.get_by_role("row", name="Blocked: checkout").get_by_role("link")).to_be_visible()
     page.get_by_role("link", name=re.compile(r"^Incident \w+")).first.click()
     expect(page.locator("article .about")).to_contain_text("bolt / web")
     page.get_by_role("button", name="lists all who are hit").click()
@@ -209,7 +210,7 @@ def test_a_what_if_agrees_with_the_table_and_ends_with_its_client(page):
     page.goto("/journeys?start=2026-06-29&end=2026-06-30")
     choose(page, "After", re.compile("^cart$"))
     choose(page, "users go on to", "payment")  # not the very next step, yet every buyer needs it
-    expect(page.get_by_text("sessions that go on to payment")).to_be_visible()
+    expect(page.get_by_text("sessions that take cart and also payment")).to_be_visible()
     settle(page)
     page.get_by_role("slider").focus()
     page.keyboard.press("Home")
@@ -219,6 +220,23 @@ def test_a_what_if_agrees_with_the_table_and_ends_with_its_client(page):
     )
     choose(page, "Client", "bolt")
     expect(page.get_by_test_id("stAlert")).to_have_count(0)
+
+
+def test_a_step_that_every_buyer_needs_in_the_store_log_matters_in_a_what_if(browser, real_data, tmp_path):
+    config = tmp_path / "config.yaml"
+    config.write_text(
+        json.dumps({"events": {"type": "files", "path": str(real_data / "store_events.parquet")}})
+    )
+    with Dashboard(config) as dashboard, new_page(browser, base_url=dashboard.url) as page:
+        page.goto("/journeys?start=2020-11-13&end=2020-11-14")
+        choose(page, "After", "begin_checkout")
+        choose(page, "users go on to", "add_shipping_info")
+        expect(page.get_by_text("take begin_checkout and also add_shipping_info")).to_be_visible()
+        settle(page)
+        page.get_by_role("slider").focus()
+        page.keyboard.press("Home")
+        without = page.get_by_role("row", name=re.compile("^add_shipping_info")).get_by_role("cell").last
+        expect(alert(page)).to_contain_text(f"at 0%, {without.inner_text()} would reach purchase")
 
 
 def test_an_upload_serves_every_view_and_is_then_deleted(page, dashboard, events, tmp_path):

@@ -35,6 +35,10 @@ def test_a_what_if_moves_sessions_between_counted_groups():
     assert [splits["c"].conversion_at(share) for share in (0, 0.5, 1)] == pytest.approx([0.2, 0.6, 1])
 
 
+def test_a_needed_step_is_needed_even_if_some_took_it_early():
+    assert onward(sequences("abg", "abg", "bag", "a"), "a", "g")["b"].conversion_at(0) == 0
+
+
 def test_only_a_clear_difference_is_marked_and_both_periods_share_a_scale():
     now = Routes("Now", Counter({("a", "b"): 100, ("a", "c"): 410, ("a", "d"): 490}), 1000)
     before = Routes("Before", Counter({("a", "b"): 800, ("a", "c"): 800, ("a", "d"): 400}), 2000)

@@ -10,6 +10,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 import polars as pl
+import sqlalchemy as sa
 import streamlit as st
 from scipy.stats import binom
 
@@ -18,6 +19,7 @@ from markov_rca.analysis.detecting import Log, Monitor
 from markov_rca.analysis.reading import within
 from markov_rca.dashboard import link
 from markov_rca.dashboard.context import Context
+from markov_rca.dashboard.fleet import cause_name
 from markov_rca.dashboard.markup import show_sections
 from markov_rca.dashboard.selection import Selection, select
 from markov_rca.dashboard.widgets import show_chart
@@ -30,7 +32,7 @@ from markov_rca.pipeline.detect import save_counts, stored_monitor
 from markov_rca.quality import QualityLog
 from markov_rca.reporting import figures, palette
 from markov_rca.reporting.anomalies import anomaly_section
-from markov_rca.reporting.blocks import Table
+from markov_rca.reporting.blocks import Section, Table
 from markov_rca.reporting.context import ChangeEvent
 from markov_rca.reporting.text import markdown_text, path_text, visible
 from markov_rca.sources.base import EventSource
@@ -74,17 +76,21 @@ def show(context: Context) -> None:
         f"{figures.duration(step)}. That period is shaded. The band is the expected range, orange marks an "
         "anomaly, an upright line is a deploy or other change, and gaps are holes in the log."
     )
+    incidents = [] if selection.is_upload else _incidents(context, scope, period)
     if anomalies:
-        _list_anomalies(context, selection, anomalies)
+        _list_anomalies(context, selection, anomalies, incidents)
+    if incidents:  # those of conversions, or of alerts from outside, need have no anomaly here
+        _list_incidents(incidents, zone)
     changes = [] if selection.is_upload else _changes(context, scope, drawn)
     telling = [each.event for each in sorted(anomalies, key=_size, reverse=True) if each.event != ALL_EVENTS]
-    events = list(dict.fromkeys([*telling, *counts.events]))
+    causes = [each.cause_event for each in incidents if each.cause_event in counts.events]
+    events = list(dict.fromkeys([*causes, *telling, *counts.events]))
     tables = {
         event: _counts(evaluation, everything, event) for event in _pick("Events", "event", events, _CHARTS)
     }
     for event, table in tables.items():
         st.markdown(f"##### {markdown_text(event)}")
-        show_chart(_chart(table, period, changes, zone, "~s"))
+        show_chart(_chart(table, period, changes, zone, ","))
 
     st.subheader("Watched conversions", anchor=False)
     if period.length > _LONGEST_WATCHED:
@@ -207,17 +213,35 @@ def _during(period: Span, anomaly: Anomaly, evaluation: Evaluation) -> Anomaly:
     )
 
 
-def _list_anomalies(context: Context, selection: Selection, anomalies: list[Anomaly]) -> None:
+def _incidents(context: Context, scope: Scope, span: Span) -> list[sa.Row[Any]]:
+    with context.store.reading() as connection:
+        rows = list_reports(connection, span.start, span.end, **scope._asdict())
+    return [row for row in rows if not row.merged_into]
+
+
+def _list_incidents(incidents: list[sa.Row[Any]], zone: ZoneInfo) -> None:
+    rows = [
+        [
+            cause_name(x.verdict, x.cause_kind, x.cause_event),
+            figures.stretch(x.start, x.end, zone),
+            x.incident_id,
+        ]
+        for x in incidents
+    ]
+    table = Table(["Cause", "When", "Incident"], rows, text_columns=3, folded_after=_CHARTS + 1)
+    links = {each.incident_id: link.to_incident(each.incident_id) for each in incidents}
+    show_sections([Section("Incidents in this period", [table])], "incidents", links)
+
+
+def _list_anomalies(
+    context: Context, selection: Selection, anomalies: list[Anomaly], incidents: list[sa.Row[Any]]
+) -> None:
     """Each leads to its incident or, if it has none, to an analysis of its hours."""
-    section, links, incidents = anomaly_section(anomalies, context.zone), {}, []
-    if not selection.is_upload:
-        reach = min(each.start for each in anomalies), max(_span(each).end for each in anomalies)
-        with context.store.reading() as connection:
-            incidents = list_reports(connection, *reach, **selection.scope._asdict())
+    section, links = anomaly_section(anomalies, context.zone), {}
     table = cast(Table, section.blocks[0])
     for row, anomaly in zip(table.rows, anomalies, strict=True):
         span = _span(anomaly)
-        own = next((x for x in incidents if not x.merged_into and span.overlaps(Span(x.start, x.end))), None)
+        own = next((x for x in incidents if span.overlaps(Span(x.start, x.end))), None)
         text = f"Incident {own.incident_id}" if own else f"Analyze {row[2]} from {row[1]}"
         hours = link.about(selection.scope, span, selection.segment)
         links[text] = link.to_incident(own.incident_id) if own else link.to("analyze", **hours)
@@ -236,7 +260,7 @@ def _in_a_sentence(anomalies: list[Anomaly], is_judged: bool) -> str:
     if not is_judged:
         return "There is too little history for expected ranges: they need three days."
     if not anomalies:
-        return "No anomalies in this period."
+        return "No event's count is anomalous in this period."
     largest = max(anomalies, key=_size)
     name = "the whole log had" if largest.event == ALL_EVENTS else f"{largest.event} had"
     found = "One anomaly:" if len(anomalies) == 1 else f"{len(anomalies):,} anomalies. At worst,"

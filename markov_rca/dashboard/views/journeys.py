@@ -138,7 +138,8 @@ def _what_if(sequences: Sequences, overview: Overview, question: str) -> None:
     """From the counted sessions, like the table below it. `question` keeps it from outliving its window."""
     st.markdown("##### What if")
     on_the_way = [step for step in overview.counted if step.visited_given_goal]
-    sources = [step.state for step in sorted(on_the_way, key=lambda step: -(step.visited_given_goal or 0))]
+    on_the_way.sort(key=lambda step: -(step.visited_given_goal or 0) * (step.goal_from_here or 0))
+    sources = [step.state for step in on_the_way]
     if not sources or not overview.goal:
         st.info("No common step comes before the goal.")
         return
@@ -158,7 +159,7 @@ def _what_if(sequences: Sequences, overview: Overview, question: str) -> None:
         st.info(markdown_text(scenario_sentence(scenario, overview)))
     st.caption(
         markdown_text(
-            f"Of the {split.went_on:,} sessions that go on to {target}, at once or later, "
+            f"Of the {split.went_on:,} sessions that take {source} and also {target}, "
             f"{split.went_on_converted:,} reach {overview.goal}. Of the {split.stayed:,} that do not, "
             f"{split.stayed_converted:,} do. The slider moves sessions from one group to the other."
         )
