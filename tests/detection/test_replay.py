@@ -117,3 +117,9 @@ def test_the_command_lists_messages_and_totals_and_stores_nothing(broken, messag
 def test_what_cannot_be_replayed_is_explained(healthy, options, message):
     with pytest.raises(markov_rca.InputError, match=message):
         markov_rca.replay(healthy[:100], **options)
+
+
+def test_a_quiet_day_that_is_listed_as_a_holiday_sends_nothing(healthy):
+    quiet = inject(healthy, Fault("traffic", None, "2026-06-09", share=0.8))
+    assert len(markov_rca.detect(quiet, "2026-06-09", END))
+    assert markov_rca.replay(quiet, "2026-06-09", END, goals=["purchase"], holidays=["2026-06-09"]) == []
