@@ -122,10 +122,12 @@ def timeline(measure: Measured, rows: np.ndarray, evidence: Evidence, onset: int
     width = _bucket_minutes(sessions.minutes, (period == WINDOW).sum())
     earliest = evidence.minute(evidence.lead_up.span.start) if evidence.lead_up else 0
     first = max(min(onset or 0, width) - 4 * width, earliest, -2 * sessions.minutes)
-    edges = np.arange((onset or 0) - ((onset or 0) - first) // width * width, sessions.minutes, width)
+    # A sliver at the end would hold little but sessions that were cut off, so it joins the bucket before it.
+    last = max(sessions.minutes - width // 2, (onset or 0) + 1)
+    edges = np.arange((onset or 0) - ((onset or 0) - first) // width * width, last, width)
 
     def by_bucket(is_part: np.ndarray) -> list[float | None]:
-        bucket = (minute[is_part] - edges[0]) // width
+        bucket = np.minimum((minute[is_part] - edges[0]) // width, len(edges) - 1)
         order = np.argsort(bucket, kind="stable")
         groups = np.split(rows[is_part][order], np.searchsorted(bucket[order], np.arange(len(edges) + 1)))[
             1:-1
