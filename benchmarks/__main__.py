@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 SPEED = ("in_memory", "commands", "mongodb", "large_windows", "fleet", "latency", "dashboard", "chains")
-OTHERS = ("accuracy", "detection", "soak")
+OTHERS = ("accuracy", "detection", "shared_incidents", "soak")
 
 
 def main() -> None:
