@@ -47,7 +47,7 @@ def test_an_installed_copy_runs_demo_run_and_serve(origin, tmp_path, prefect, en
     assert "<svg" in (tmp_path / "demo.html").read_text()
     fresh_store = {**os.environ, "MARKOV_RCA_STORE": "sqlite:///run.db"}
     reports = json.loads(call(command, "run", "-c", config, "-f", "json", cwd=tmp_path, env=fresh_store))
-    assert len(reports) == 5
+    assert len(reports) == 7
 
     finished = {
         "deployments": {"name": {"any_": [origin]}},
@@ -58,4 +58,4 @@ def test_an_installed_copy_runs_demo_run_and_serve(origin, tmp_path, prefect, en
         runs = wait_until(lambda: prefect_records(prefect.url, "flow_runs", **finished), 240)
     assert runs[0]["state"]["type"] == "COMPLETED", runs[0]["state"]["message"]
     served = call(command, "reports", "list", "-c", config, "-f", "json", env={**os.environ, **env})
-    assert len(json.loads(served)) == 5
+    assert len(json.loads(served)) == 7

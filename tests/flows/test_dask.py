@@ -24,7 +24,7 @@ BACKFILL = (
 def site(tmp_path):
     site = Site(tmp_path)
     for hour in range(2, 18, 2):
-        site.alert("checkout", hour, hour + 1.5)
+        site.alert("checkout", hour, hour + 1)
     return site
 
 

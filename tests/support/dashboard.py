@@ -87,9 +87,16 @@ def settle(page):
 
 
 def choose(page, label, option):
-    """Pick from a drop-down."""
+    """Pick from a drop-down. Scrolling closes one, so it is brought into view before it is opened."""
     settle(page)
-    page.get_by_role("combobox", name=label, exact=True).click()
+    box = page.get_by_role("combobox", name=label, exact=True)
+    box.evaluate(
+        """box => new Promise(done => {
+            box.scrollIntoView({block: "center", behavior: "instant"});
+            requestAnimationFrame(() => requestAnimationFrame(done));
+        })"""
+    )
+    box.click()
     page.get_by_role("option", name=option).click()
 
 
