@@ -63,9 +63,11 @@ def conclude(findings: list[Finding], changes: list[Change], evidence: Evidence)
     def rank(finding: Finding) -> tuple:
         cause = finding.cause
         is_step = cause.kind not in ("traffic", "bots", "data_gap")
+        # An old change may explain more of the gap to the baseline, but the alert is about what is new.
+        is_alerted = cause.event in alerted and not cause.preexisting
         return (
             not is_decisive(finding),
-            not explains(cause, alerted),
+            not (is_alerted or explains(cause, alerted)),
             cause.preexisting,
             -(cause.score if is_step else min(cause.score, _BEYOND_DOUBT)),
         )
