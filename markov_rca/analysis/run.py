@@ -115,12 +115,17 @@ def _incident(request: Request, diagnosis: Diagnosis) -> ReportedIncident:
 def _figures(anomaly: Anomaly, change: Change | None) -> dict[str, Any]:
     """The alert's own. Where it gave none, the window's count and the baseline's."""
     expected, observed = anomaly.expected, anomaly.observed
+    is_clear = True
     if change and expected is None and observed is None:
-        expected, observed = change.expected, change.observed
+        expected, observed, is_clear = change.expected, change.observed, change.is_beyond_chance
     moved = (
         None if expected is None or observed in (None, expected) else "down" if observed < expected else "up"
     )
-    return {"expected": expected, "observed": observed, "direction": anomaly.direction or moved}
+    return {
+        "expected": expected,
+        "observed": observed,
+        "direction": anomaly.direction or (moved if is_clear else None),
+    }
 
 
 def _period(window: Window) -> dict[str, Any]:

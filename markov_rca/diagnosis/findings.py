@@ -86,6 +86,11 @@ class Change(Record):
     low: float = Field(description="The range that ordinary variation allows.")
     high: float
 
+    @property
+    def is_beyond_chance(self) -> bool:
+        """The baseline's count is as noisy as the window's."""
+        return abs(self.observed - self.expected) > 2 * (self.observed + self.expected + 1) ** 0.5
+
 
 class TimelinePoint(Record):
     start: datetime

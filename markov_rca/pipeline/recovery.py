@@ -94,6 +94,8 @@ def follow(
     extend: Callable[[datetime], Report],
 ) -> Course:
     """`extend` analyses the incident again, with its window ending later."""
+    if following.recovered_at and following.recovered_at > request.clock:  # the clock was ahead
+        following = replace(following, recovered_at=None)
     now, limit, others = request.clock, following.accepted_at, following.others_recovered_at
     is_ongoing, stretch = following.was_ongoing, None
     closed_as = None if following.is_firing else following.closed_as

@@ -114,7 +114,7 @@ class Narrator:
         def is_worth_saying(change: Change) -> bool:
             if change.event in diagnosis.roles and not causes:  # someone was woken for it
                 return (
-                    abs(change.observed - change.expected) > 2 * (change.expected + 1) ** 0.5
+                    change.is_beyond_chance
                     and abs(change.observed - change.expected) > 0.15 * change.expected
                 )
             return change.observed < change.low
