@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from benchmarks.shared_incidents import outcome, replayed
 from markov_rca.store.database import open_store
 from markov_rca.store.reports import find_report
@@ -72,7 +74,9 @@ def test_a_fault_found_in_one_scope_is_looked_for_in_the_others_before_anyone_is
     assert len(site.stored()) == 8
 
 
-def test_four_clients_lag_and_the_one_that_is_broken_is_announced(site, receiver):
+# A silence of under an hour after the start of a live window is taken for a lag, and left out of it.
+@pytest.mark.parametrize(("now", "left_out"), [(17.75, {"broken"}), (18.25, set())])
+def test_four_clients_lag_and_the_one_that_is_broken_is_announced(site, receiver, now, left_out):
     lag = ("data_gap", None, 17, None)
     shops = {f"late-{n}": (1500, lag) for n in range(3)} | {
         "broken": (1500, ("blocked", "checkout", 14, None), lag)
@@ -80,9 +84,9 @@ def test_four_clients_lag_and_the_one_that_is_broken_is_announced(site, receiver
     fleet(site, shops)
     for client in shops:
         site.alert("purchase", 14 if client == "broken" else 17, client=client)
-    site.run(17.75)
+    site.run(now)
     gap, own = sorted(receiver.taken, key=lambda body: "covers" not in body)
-    assert (covered(gap), covered(own)) == (set(shops), {"broken"})
+    assert (covered(gap), covered(own)) == (set(shops) - left_out, {"broken"})
     assert "not in the products" not in gap["data"]["summary"]
     assert ("blocked", "checkout") in [(each["kind"], each["event"]) for each in own["data"]["causes"]]
 
