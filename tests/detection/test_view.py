@@ -10,7 +10,9 @@ def test_the_view_leads_with_the_worst_anomaly_and_charts_its_event(broken_shop,
     configure()
     with Dashboard(tmp_path / "config.yaml") as dashboard, chromium() as browser, new_page(browser) as page:
         page.goto(dashboard.url + "/event_counts")
-        expect(page.get_by_role("heading", name="At worst")).to_contain_text("</b> had 0 events where")
+        expect(page.get_by_role("heading", name="At worst")).to_contain_text(
+            "</b> had 0 events in 3 h, where"
+        )
         charts = page.get_by_test_id("stVegaLiteChart")
         expect(charts).to_have_count(4)
         expect(charts.first.locator(".mark-area path")).to_have_count(1)
