@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from markov_rca.pipeline.retrain import retrain
 from markov_rca.settings.loading import load_settings
 from markov_rca.simulation.shop import shop_events
-from tests.support.dashboard import Dashboard, chromium, new_page, settle
+from tests.support.dashboard import Dashboard, choose, chromium, new_page
 
 HOSTILE = "![x](http://127.0.0.1:9/x) <b>:red[home]</b>"
 
@@ -33,7 +33,5 @@ def test_the_view_answers_and_follows_its_controls(config):
         expect(page.get_by_text("would reach purchase instead of")).to_be_visible()
         expect(page.get_by_role("columnheader", name="Typical events")).to_be_visible()
 
-        settle(page)
-        page.get_by_role("combobox", name="Goal").click()
-        page.get_by_role("option", name="checkout").click()
+        choose(page, "Goal", "checkout")
         expect(page.get_by_role("heading", name="sessions reach checkout")).to_be_visible()
