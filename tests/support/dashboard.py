@@ -2,17 +2,20 @@
 
 import os
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
+from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect, sync_playwright
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from markov_rca.settings.loading import load_settings
 from markov_rca.store.database import open_store
-from tests.support.servers import Server, program
+from tests.support.servers import Server, program, wait_until
 
 LAPTOP, PHONE = (1366, 768), (390, 844)
-_PATIENCE_MS = 90_000
+_PATIENCE_MS, _ATTEMPT_MS = 90_000, 10_000
 _QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -75,29 +78,65 @@ def new_page(browser, size=LAPTOP, scheme="light", **options):
     with browser.new_context(viewport=viewport, color_scheme=scheme, **options) as context:
         context.set_default_timeout(_PATIENCE_MS)
         context.on("request", lambda request: asked.append(request.url))
-        yield context.new_page()
+        page = context.new_page()
+        page.runs = _Runs(page)
+        yield page
     assert [url for url in asked if urlsplit(url).hostname not in (None, "127.0.0.1")] == []
 
 
+class _Runs:
+    """Whether the server owes the page a run. The page's own "running" comes late, or not at all."""
+
+    def __init__(self, page):
+        self.awaited = None
+        page.on("websocket", self._follow)
+
+    def _follow(self, socket):
+        self.awaited = None
+        socket.on("framesent", self._sent)
+        socket.on("framereceived", self._received)
+
+    def _sent(self, frame):
+        message = BackMsg.FromString(frame)
+        if message.HasField("rerun_script") and not message.rerun_script.fragment_id:
+            self.awaited = "new_session"
+
+    def _received(self, frame):
+        kind = ForwardMsg.FromString(frame).WhichOneof("type")
+        if kind == self.awaited:
+            self.awaited = "script_finished" if kind == "new_session" else None
+
+
+def _two_frames(page):
+    page.evaluate("() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
 def settle(page):
-    """Wait until Streamlit has drawn the whole view."""
+    """Wait until Streamlit has drawn the whole view, with all that the last click or key asked for."""
     page.locator("[data-testid=stMain] [data-testid=stElementContainer]").first.wait_for(state="attached")
+    _two_frames(page)
+    wait_until(lambda: _two_frames(page) or not page.runs.awaited, what="the view's run to end")
+    _two_frames(page)
     page.locator("[data-testid=stApp][data-test-script-state=notRunning]").wait_for()
     expect(page.get_by_test_id("stSkeleton")).to_have_count(0)
 
 
 def choose(page, label, option):
-    """Pick from a drop-down. Scrolling closes one, so it is brought into view before it is opened."""
-    settle(page)
+    """Pick from a drop-down, opening it again if it closes first.
+
+    Any scroll closes one. The browser reports a scroll at its next frame, which on a busy machine can come
+    after the click that the scroll was for.
+    """
     box = page.get_by_role("combobox", name=label, exact=True)
-    box.evaluate(
-        """box => new Promise(done => {
-            box.scrollIntoView({block: "center", behavior: "instant"});
-            requestAnimationFrame(() => requestAnimationFrame(done));
-        })"""
-    )
-    box.click()
-    page.get_by_role("option", name=option).click()
+    for _ in range(_PATIENCE_MS // _ATTEMPT_MS):
+        settle(page)
+        box.scroll_into_view_if_needed()
+        _two_frames(page)
+        box.click()
+        with suppress(BrowserTimeout):
+            page.get_by_role("option", name=option).click(timeout=_ATTEMPT_MS)
+            return settle(page)
+    raise AssertionError(f"{label} offers {page.get_by_role('option').all_inner_texts()}, not {option}")
 
 
 def go(page, view):
