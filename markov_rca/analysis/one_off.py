@@ -146,7 +146,7 @@ def one_off(
     elif anomalies is not None:
         anomalies = frame_anomalies(anomalies, zone, day_first)
     is_files = _is_path(events) or (isinstance(events, list | tuple) and events and _is_path(events[0]))
-    with closing((open_files if is_files else frame_source)(events, zone, **reading)) as source:
+    with closing((open_files if is_files else frame_source)(events, zone, value=value, **reading)) as source:
         yield OneOff(
             source,
             zone,

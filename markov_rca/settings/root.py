@@ -3,7 +3,7 @@
 from datetime import date
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from markov_rca.settings.analysis import AnalysisSettings
@@ -31,12 +31,12 @@ class Settings(BaseSettings):
 
     timezone: str = "UTC"
     holidays: tuple[date, ...] = ()
+    analysis: AnalysisSettings = Field(default_factory=AnalysisSettings)
     events: EventSettings
     anomalies: AnomalySettings | None = None  # none: alerts arrive through `listen` alone
     changes: InfluxChanges | None = None
     store: SecretStr = SecretStr("sqlite:///markov-rca.db")
     notify: Destinations = ()
-    analysis: AnalysisSettings = Field(default_factory=AnalysisSettings)
     pipeline: PipelineSettings = Field(default_factory=PipelineSettings)
     listen: ListenSettings = Field(default_factory=ListenSettings)
     dashboard: DashboardSettings = Field(default_factory=DashboardSettings)
@@ -51,6 +51,12 @@ class Settings(BaseSettings):
     @classmethod
     def _known_zone(cls, name: str) -> str:
         return parse_zone(name).key
+
+    @field_validator("events")
+    @classmethod
+    def _reading_the_value(cls, events: EventSettings, info: ValidationInfo) -> EventSettings:
+        analysis = info.data.get("analysis")
+        return events.model_copy(update={"value": analysis and analysis.value})
 
     @field_validator("store")
     @classmethod

@@ -37,6 +37,7 @@ class Reading(ConfigSection):
 
     fields: EventFields = Field(default_factory=EventFields)
     attributes: tuple[str, ...] | None = None  # none: the other fields
+    value: str | None = None  # `analysis.value`, which is read however rare it is
     day_first: bool | None = None
     names: NamingRules = Field(default_factory=NamingRules)
     client: str = "default"  # whose events these are, where no field or name says

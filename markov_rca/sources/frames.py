@@ -82,7 +82,8 @@ class _Columns:
         column = (
             self._converted[name] if name in self._converted else self._frame.iloc[:, self.names.index(name)]
         )
-        return [*column.head(SAMPLE_ROWS).to_list(), *column.tail(SAMPLE_ROWS).to_list()]
+        spread = getattr(column, "iloc", column)[:: len(column) // SAMPLE_ROWS + 1]
+        return [*column.head(SAMPLE_ROWS).to_list(), *spread.to_list(), *column.tail(SAMPLE_ROWS).to_list()]
 
 
 class _FrameTable:

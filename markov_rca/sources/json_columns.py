@@ -15,6 +15,7 @@ from pydantic_core import from_json
 from markov_rca.sources.documents import as_object, as_text, field_paths, text_column, to_frame
 
 SAMPLE_ROWS = 2_000
+_SPREAD_ROWS = 50
 _MAY_BE_PACKED = re.compile(
     r"(?i)[^.]*(properties|params|props)|context|traits|attributes|(meta)?data|payload"
     r"|device|geo|app_info|traffic_source|ecommerce"
@@ -22,6 +23,15 @@ _MAY_BE_PACKED = re.compile(
 _TYPED = pl.Struct({f"{kind}_value": pl.String for kind in ("string", "int", "float", "double")})
 _PAIRS = pl.List(pl.Struct({"key": pl.String, "value": _TYPED}))
 _WRAPPED = r'^\{"\$(?:date|oid|uuid|number\w+)": (?:\{"\$numberLong": )?"([^"\\]*)"\}\}?$'
+
+
+def sample_of(batches: Iterable[pl.DataFrame]) -> dict[str, list[Any]]:
+    """Of each column: the first rows, and some of every batch, since fields come and go."""
+    sample: dict[str, list[Any]] = {}
+    for batch in batches:
+        for column in batch:
+            sample.setdefault(column.name, column.head(SAMPLE_ROWS).to_list()).extend(varied(column))
+    return sample
 
 
 def packed_fields(
@@ -34,6 +44,18 @@ def packed_fields(
         for column, values in (sample(likely) if likely else {}).items()
     }
     return {column: paths for column, paths in found.items() if paths}
+
+
+def varied(values: pl.Series) -> list[Any]:
+    """A few of these objects, to find fields in: evenly spread, and of each number of fields."""
+    if values.dtype == pl.String:
+        sizes = values.str.count_matches('":', literal=True)
+    elif values.dtype == pl.List:
+        sizes = values.list.len()
+    else:
+        return values.head(_SPREAD_ROWS).to_list()
+    is_new = (sizes.is_first_distinct() | sizes.is_last_distinct()).arg_true().head(SAMPLE_ROWS)
+    return values.gather(is_new).to_list() + values.gather_every(len(values) // _SPREAD_ROWS + 1).to_list()
 
 
 def unpacked(raw: pl.DataFrame, fields: Sequence[str], packed: Collection[str]) -> pl.DataFrame:

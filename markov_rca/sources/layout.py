@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import polars as pl
 
@@ -22,6 +23,7 @@ from markov_rca.sources import user_agents
 from markov_rca.sources.documents import text_column
 from markov_rca.sources.ids import first_usable
 from markov_rca.sources.json_columns import unpacked
+from markov_rca.sources.limits import MAX_COLUMNS
 from markov_rca.sources.masking import masked
 from markov_rca.sources.timestamps import UTC_NS, TimeReader, with_dates
 from markov_rca.sources.vendors import (
@@ -55,20 +57,23 @@ _BOOKKEEPING = re.compile(
     r"|[a-z](Id|At)$"
 )
 _PRIVATE = re.compile(
-    r"(?i)(^|[_. $])(ip|ip_?address|phone(_?number)?|password|secret|cookie|authorization)$"
+    r"(?i)(^|[_. $])(ip|phone|password|secret|cookie|authorization|street|dob|birthday|ssn|iban|surname"
+    r"|(first|last|full|given|family|user)[_ ]?name|(phone|mobile|card)[_ ]?number"
+    r"|((ip|home|street|postal|billing|shipping|delivery)[_ ]?|(?<![_ ]))address([_ ]?(line)?[_ ]?\d)?"
+    r"|birth[_ ]?date|date[_ ]?of[_ ]?birth)$"
 )
 
 
 class MissingFieldError(InputError):
     """The data lacks a field that is needed."""
 
-    role: str | None = None
+    role: str | None = None  # of several, the event before the others
 
 
 @dataclass(frozen=True)
 class Layout:
     roles: dict[str, tuple[str, ...]]  # in a row, the first field with a usable value counts
-    attributes: dict[str, str]  # name: field
+    attributes: dict[str, tuple[str, ...]]  # by name, likewise
     vendor: Vendor | None = None
     packed: frozenset[str] = frozenset()  # columns that hold several fields, as JSON text does
     is_loaded: bool = False
@@ -136,7 +141,10 @@ class Layout:
         return {}
 
     def _attributes(self, raw: pl.DataFrame) -> dict[str, pl.Series]:
-        found = {name: text_column(raw[field]) for name, field in self.attributes.items()}
+        found = {
+            name: first_usable([text_column(raw[field]) for field in fields], are_ids=False)
+            for name, fields in self.attributes.items()
+        }
         if USER_AGENT in self.roles and (agents := self._texts(raw, USER_AGENT)).count():
             for parsed in user_agents.described(agents):
                 found[parsed.name] = found.get(parsed.name, parsed).fill_null(parsed)
@@ -149,7 +157,7 @@ class Layout:
     def _fields(self, attributes: bool, time: bool = True) -> list[str]:
         unwanted = (*(() if time else _OF_THE_TIME), *(() if attributes else (USER_AGENT,)))
         fields = [field for role, fields in self.roles.items() if role not in unwanted for field in fields]
-        return list(dict.fromkeys([*fields, *(self.attributes.values() if attributes else ())]))
+        return list(dict.fromkeys([*fields, *(chain(*self.attributes.values()) if attributes else ())]))
 
     def _column_of(self, field: str) -> str:
         return parent if (parent := field.partition(".")[0]) in self.packed else field
@@ -190,6 +198,10 @@ class FieldNames:
         fields += [path for column, paths in inner.items() if column not in self.all for path in paths]
         return FieldNames(fields, self.where, self.is_sample, inner)
 
+    def with_more(self, fields: Iterable[str]) -> "FieldNames":
+        widened = list(dict.fromkeys([*self.all, *fields]))[: max(MAX_COLUMNS, len(self.all))]
+        return FieldNames(widened, self.where, self.is_sample, self.packed)
+
     def find(self, name: str) -> str | None:
         alike = self._by_key.get(_key(name), [])
         matches = [field for field in alike if field == name] or alike
@@ -203,8 +215,11 @@ class FieldNames:
     def require(self, names: Sequence[str], fix: str) -> str:
         if found := self.first(names):
             return found
-        there = listed(map(masked, self.all)) or "empty ones"
-        raise MissingFieldError(f"{self.where} has no column or field {names[0]!r}, only {there}: {fix}.")
+        raise self.lacks(names[:1], fix)
+
+    def lacks(self, names: Iterable[str], fix: str) -> MissingFieldError:
+        lacking, there = " or ".join(map(repr, names)), listed(map(masked, self.all)) or "empty ones"
+        return MissingFieldError(f"{self.where} has no column or field {lacking}, only {there}: {fix}.")
 
     def has(self, name: str) -> bool:
         """As a field in any of its spellings, or as an object that holds some."""
@@ -235,19 +250,19 @@ def find_layout(
     if [_key(field) for field in usual[EVENT]] == ["name"] and names.has("email"):
         usual[EVENT] = ()  # a table of people, such as Segment's `identifies`
 
-    roles = dict(usual)
-    for role in (EVENT, USER, TIMESTAMP, *OPTIONAL, CLIENT, PLATFORM, NANOSECONDS):
-        try:
-            roles[role] = _fields_for(role, names, getattr(reading.fields, role, None), usual.get(role, ()))
-        except MissingFieldError as error:
-            error.role = role
-            raise
+    roles = usual | _required_fields(names, reading, usual)
+    for role in (*OPTIONAL, CLIENT, PLATFORM, NANOSECONDS):
+        named, fix = getattr(reading.fields, role, None), f"correct events.fields.{role}"
+        if named:
+            roles[role] = (_named(names, named, fix) if role in OPTIONAL else names.require([named], fix),)
+        elif loaded := _present(names, [LOADED_PREFIX + role]):
+            roles[role] = loaded
     # A field that the config names is the only one for its purpose.
     for is_named, dropped in (
         (reading.fields.event, (PAGE, ACTION)),
         (reading.fields.timestamp, (RECEIVED,)),
         (reading.fields.user and not (vendor or is_plain or reading.fields.known_user), (KNOWN_USER,)),
-        (roles[KNOWN_USER] == roles[USER], (KNOWN_USER,)),
+        (roles.get(KNOWN_USER) == roles[USER], (KNOWN_USER,)),
         (reading.attributes is not None, (USER_AGENT,)),
     ):
         roles |= dict.fromkeys(dropped if is_named else (), ())
@@ -258,7 +273,10 @@ def find_layout(
         attributes = _found_attributes(names, vendor, taken)
     else:
         attributes = {name: _named(names, name, "correct events.attributes") for name in reading.attributes}
-    return Layout(roles, attributes, vendor, names.packed, is_loaded)
+    by_name: dict[str, tuple[str, ...]] = {name: (field,) for name, field in attributes.items()}
+    for name, fields in _money_fields(names, vendor, reading.value).items():
+        by_name[name] = tuple(dict.fromkeys([*by_name.get(name, ()), *fields]))
+    return Layout(roles, by_name, vendor, names.packed, is_loaded)
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:
@@ -266,15 +284,38 @@ def listed(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
 
 
-def _fields_for(role: str, names: FieldNames, named: str | None, usual: tuple[str, ...]) -> tuple[str, ...]:
-    """The one that the config names, else the one that `load` wrote, else the usual ones."""
-    fix = f"name the right one with {REQUIRED[role]} or " if role in REQUIRED else "correct "
-    fix += f"events.fields.{role}"
-    if named:
-        return (_named(names, named, fix) if role in OPTIONAL else names.require([named], fix),)
-    if role in REQUIRED and not set(usual) & set(names.all):
-        return (names.require([role], fix),)
-    return _present(names, [LOADED_PREFIX + role]) or usual
+def _required_fields(
+    names: FieldNames, reading: Reading, usual: dict[str, tuple[str, ...]]
+) -> dict[str, tuple[str, ...]]:
+    """The one that the config names, else the usual ones. The error names all that are missing."""
+    named = {role: getattr(reading.fields, role) for role in REQUIRED}
+    found = {
+        role: usual[role]
+        if not name and set(usual[role]) & set(names.all)
+        else _present(names, [name or role])
+        for role, name in named.items()
+    }
+    if missing := [role for role in REQUIRED if not found[role]]:
+        flags = " and ".join(f"{REQUIRED[role]} or events.fields.{role}" for role in missing)
+        fix = f"name the right one{'s' * (len(missing) > 1)} with {flags}"
+        error = names.lacks((named[role] or role for role in missing), fix)
+        error.role = EVENT if EVENT in missing else missing[0]
+        raise error
+    return found
+
+
+def _money_fields(names: FieldNames, vendor: Vendor | None, value: str | None) -> dict[str, tuple[str, ...]]:
+    """Only goal events have these, so they are looked for in every row, whatever a sample shows."""
+    if not value:
+        return {}
+    bags = [bag for bag in PROPERTY_BAGS if names.has(bag)]
+    found = {}
+    for name, field in ((value, value), ("currency", f"{value.rpartition('.')[0]}.currency".lstrip("."))):
+        known = [path for path, ours in (vendor.attributes if vendor else {}).items() if ours == name]
+        places = [*known, field, name, *(f"{bag}.{name}" for bag in bags)]
+        fields = (names.first(_spellings(each)) or names.unseen(each) for each in places)
+        found[name] = tuple(dict.fromkeys(filter(None, [*fields, names.find(f"param_{name}")])))
+    return {name: fields for name, fields in found.items() if fields}
 
 
 def _named(names: FieldNames, name: str, fix: str) -> str:

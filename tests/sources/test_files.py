@@ -99,8 +99,11 @@ def test_a_folder_a_glob_and_a_zip(tmp_path):
 
 def test_other_columns_are_named_by_options(saved):
     text = CLEAN.replace("user,event,timestamp", "who,what,when")
-    with pytest.raises(InputError, match=r"only 'who', 'what', 'when'.*--event-column"):
+    with pytest.raises(InputError, match=r"only 'who', 'what', 'when'.*--user-col.*--event-col.*--time-col"):
         read(saved(text))
+    with pytest.raises(InputError, match=r"field 'user' or 'wen', only") as refusal:
+        read(saved(text, event_column="what", time_column="wen"))
+    assert "--event-column" not in str(refusal.value)
     assert rows(saved(text, user_column="who", event_column="what", time_column="when")) == EVENTS
 
 

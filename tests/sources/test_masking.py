@@ -8,9 +8,9 @@ import pytest
 
 import markov_rca
 from markov_rca.simulation.shop import shop_events
-from markov_rca.sources.frames import frame_anomalies
+from markov_rca.sources.frames import frame_anomalies, frame_source
 from markov_rca.sources.masking import mask, masked
-from tests.support.events import ZONE, at
+from tests.support.events import ZONE, at, event
 
 JWT = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl"
 SECRETS = {
@@ -100,6 +100,14 @@ def test_nothing_personal_reaches_a_report():
     report = markov_rca.analyze(log.drop(columns="browser"), at("14:00"), at("16:00"))
     assert "Invite sent to {email}" in report.to_html()
     assert "secret" not in report.to_html() + report.model_dump_json()
+
+
+def test_fields_named_for_a_person_are_no_attributes_unless_listed():
+    private = ["first_name", "lastName", "Full Name", "address", "billing_address_1", "traits.street", "dob"]
+    ordinary = ["city", "plan_name", "server_address", "address.country"]
+    rows = [event("u", "a", "10:00", **dict.fromkeys(private + ordinary, "x"))]
+    assert list(frame_source(pd.DataFrame(rows), ZONE).tables[0].layout.attributes) == ordinary
+    assert list(frame_source(rows, ZONE, attributes=["dob"]).tables[0].layout.attributes) == ["dob"]
 
 
 def test_an_alerts_name_is_masked_as_its_events_are():

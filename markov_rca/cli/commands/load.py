@@ -48,7 +48,8 @@ def load(
     # All files are read before anything is written, so that a bad one leaves no half-loaded trial.
     scope = Scope(client or settings.events.client, platform or settings.events.platform)
     alerts = read_anomaly_file(anomalies, settings.zone, reading["day_first"]) if anomalies else []
-    source = open_files(paths, settings.zone, **scope._asdict(), **reading) if paths else None
+    reading |= {**scope._asdict(), "value": settings.analysis.value}
+    source = open_files(paths, settings.zone, **reading) if paths else None
     if source and isinstance(settings.events, MongoEvents):
         _load_events(source, settings.events)
     # Alerts go last, or a running pipeline would analyse half a log.

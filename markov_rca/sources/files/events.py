@@ -19,7 +19,7 @@ from markov_rca.sources.cleaning import Unreadable
 from markov_rca.sources.files.formats import DataFile, opened_files
 from markov_rca.sources.files.parquet import ParquetFile, indexed_table
 from markov_rca.sources.files.paths import find_files, reading_errors
-from markov_rca.sources.layout import CLIENT, PLATFORM, Layout, find_layout, listed
+from markov_rca.sources.layout import CLIENT, PLATFORM, FieldNames, Layout, find_layout, listed
 from markov_rca.sources.tables import EventTable, TableSource, covering, extent_of, within
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.times import AmbiguousDateError
@@ -58,6 +58,8 @@ def _tables(
             is_in_place = isinstance(file, ParquetFile) and file.path in files
             table = indexed_table(file, layout, reader) if is_in_place else None  # type: ignore[arg-type]
             tables.append(table or SpooledTable(file, layout, reader, spool))
+            if (fuller := _layout(file.names, reading)) != layout:  # fields that its first rows lack
+                tables[-1] = SpooledTable(file, fuller, reader, spool)
         unreadable = tables[-1].unreadable
         unreadable.refuse_if_most_of(tables[-1].height + unreadable.rows, file.names.where)
     if not any(table.height for table in tables):
@@ -69,8 +71,12 @@ def _tables(
 def _opened(
     files: Mapping[Path, bool], reading: Reading, skipped: list[str]
 ) -> Iterator[tuple[DataFile, Layout]]:
-    layout_of = partial(find_layout, reading=reading, scope_roles=(CLIENT, PLATFORM))
+    layout_of = partial(_layout, reading=reading)
     return ((file, layout_of(file.names)) for *_, file in opened_files(files, layout_of, skipped) if file)
+
+
+def _layout(names: FieldNames, reading: Reading) -> Layout:
+    return find_layout(names, reading, scope_roles=(CLIENT, PLATFORM))
 
 
 def _a_later_date_settles_it(files: Mapping[Path, bool], reading: Reading, reader: TimeReader) -> bool:

@@ -22,12 +22,11 @@ from markov_rca.sources.documents import (
     packed_keys,
     to_frame,
 )
-from markov_rca.sources.json_columns import SAMPLE_ROWS, read_objects
+from markov_rca.sources.json_columns import SAMPLE_ROWS, read_objects, varied
 from markov_rca.sources.layout import FieldNames
 from markov_rca.sources.limits import line_too_long
 
 _BATCH_CHARACTERS = 8 * 2**20
-_TAIL_BYTES = 2**20
 _BETWEEN_ITEMS = re.compile(r"[\s,\[\]]*")
 _ENVELOPES = ("events", "anomalies", "batch", "results", "data", "rows", "records", "items")
 
@@ -41,28 +40,27 @@ class JsonFile:
         objects = (
             each for number, texts in self._blocks() for each in self._documents(number, texts, broken)
         )
-        self._has_envelopes = False
-        sample = list(islice(objects, SAMPLE_ROWS))
-        sample += self._last_objects() if len(sample) == SAMPLE_ROWS and self._is_lines else []
-        self._has_dotted_keys = any(map(has_dotted_keys, sample))
-        self.names = FieldNames(field_paths(sample), name, is_sample=True)
-        self._packed = packed_keys(sample)
+        self._has_envelopes = self._has_dotted_keys = False
+        self.names, self._packed = FieldNames([], name, is_sample=True), set[str]()
+        self._learn_from(list(islice(objects, SAMPLE_ROWS)))
         if not self.names.all:
             broken.refuse_if_most_of(broken.rows, name)
 
     def batches(self, fields: Sequence[str], broken: Unreadable) -> Iterator[pl.DataFrame]:
-        """Polars takes a block whole or not at all, so one with a broken row is read row by row."""
-        is_regular = not (self._has_envelopes or self._has_dotted_keys)
+        """Polars takes a block whole or not at all, so one with a broken row is read row by row.
+
+        Fields come and go, so `names` grows on the way.
+        """
         for number, texts in self._blocks():
+            self._learn_from(list(self._documents(0, varied(pl.Series(texts)), Unreadable())))
+            is_regular = not (self._has_envelopes or self._has_dotted_keys)
             cells = read_objects(texts, fields, self._packed) if is_regular else None
             yield to_frame(list(self._documents(number, texts, broken)), fields) if cells is None else cells
 
-    def _last_objects(self) -> Iterator[Document]:
-        """Fields come and go, and the window is most often at the end."""
-        with self._path.open("rb") as file:
-            file.seek(max(self._path.stat().st_size - _TAIL_BYTES, 0))
-            lines = file.read().decode(self._encoding, errors="replace").split("\n")
-        return self._documents(0, lines[-SAMPLE_ROWS:], Unreadable())
+    def _learn_from(self, sample: list[Document]) -> None:
+        self._has_dotted_keys |= any(map(has_dotted_keys, sample))
+        self._packed |= packed_keys(sample)
+        self.names = self.names.with_more(field_paths(sample))
 
     def _blocks(self) -> Iterator[tuple[int, list[str]]]:
         """Some megabytes of lines or items at a time, with the number of the first."""

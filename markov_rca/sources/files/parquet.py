@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -15,7 +15,7 @@ from markov_rca.sources import limits
 from markov_rca.sources.cleaning import Unreadable
 from markov_rca.sources.documents import NESTED_EVENTS, flattened, from_arrow, has_fixed_offsets
 from markov_rca.sources.files.paths import reading_errors
-from markov_rca.sources.json_columns import SAMPLE_ROWS, packed_fields
+from markov_rca.sources.json_columns import SAMPLE_ROWS, packed_fields, sample_of
 from markov_rca.sources.layout import CLIENT, PLATFORM, FieldNames, Layout
 from markov_rca.sources.tables import covering, extent_of, within
 from markov_rca.sources.timestamps import TimeReader
@@ -23,6 +23,7 @@ from markov_rca.sources.vendors import RECEIVED
 from markov_rca.values import Span
 
 _LARGEST_GROUP_FOR_POLARS = 2_000_000  # rows
+_SAMPLED_GROUPS = 20
 _DATE_PART = re.compile(r"(?i)(^|_)(date|dt|ds|time|timestamp|year|month|week|day|hour|minute)$")
 
 
@@ -46,11 +47,13 @@ class ParquetFile:
         )
 
     def _sample(self, columns: list[str]) -> dict[str, list[Any]]:
+        """The file is not read whole for this: only the top of some groups, and the last group."""
+        groups = range(self.metadata.num_row_groups)
         with pq.ParquetFile(self.path, metadata=self.metadata, buffer_size=2**20, pre_buffer=False) as file:
-            groups = {0, self.metadata.num_row_groups - 1} if self.metadata.num_rows else ()
-            heads = [next(file.iter_batches(SAMPLE_ROWS, [group], columns), None) for group in groups]
-        found = [pl.DataFrame(head) for head in heads if head is not None]
-        return pl.concat(found).to_dict(as_series=False) if found else {}
+            spread = groups[: -1 : len(groups) // _SAMPLED_GROUPS + 1]
+            tops = (islice(file.iter_batches(SAMPLE_ROWS, [group], columns), 1) for group in spread)
+            last = file.iter_batches(10 * SAMPLE_ROWS, groups[-1:], columns)
+            return sample_of(map(pl.DataFrame, chain(chain.from_iterable(tops), last)))
 
     def batches(
         self, fields: Sequence[str], broken: Unreadable | None = None, groups: list[int] | None = None

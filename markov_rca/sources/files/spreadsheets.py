@@ -15,7 +15,7 @@ from pyarrow import csv as arrow_csv
 from markov_rca.errors import InputError
 from markov_rca.sources import limits
 from markov_rca.sources.cleaning import Unreadable
-from markov_rca.sources.json_columns import SAMPLE_ROWS, packed_fields
+from markov_rca.sources.json_columns import packed_fields, sample_of
 from markov_rca.sources.layout import FieldNames, MissingFieldError
 from markov_rca.sources.limits import line_too_long
 from markov_rca.sources.vendors import SNOWPLOW_COLUMNS, SNOWPLOW_HEADER
@@ -97,11 +97,10 @@ def _refuse_long_lines(path: Path, name: str) -> None:
 
 
 def _with_packed_fields(file: "DelimitedFile | WorkbookFile") -> FieldNames:
-    def head(columns: list[str]) -> dict[str, list[str]]:
-        first = next(file.batches(columns, Unreadable()), pl.DataFrame())
-        return first.head(SAMPLE_ROWS).to_dict(as_series=False)
-
-    return file.names.with_unpacked(packed_fields(dict.fromkeys(file.names.all), head))
+    inner = packed_fields(
+        dict.fromkeys(file.names.all), lambda some: sample_of(file.batches(some, Unreadable()))
+    )
+    return file.names.with_unpacked(inner)
 
 
 def _rows(head: str) -> Iterator[tuple[tuple[int, str], list[str]]]:
