@@ -33,6 +33,34 @@ UntilOption = Annotated[
 OutputOption = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file.")]
 ReadingOptions = dict[str, Any]
 
+Command = Callable[..., None]
+
+
+def text_option(help_text: str, metavar: str, *flags: str, panel: str | None = None) -> Any:
+    return typer.Option(*flags, help=help_text, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+def with_options(group: str, **options: Any) -> Callable[[Command], Command]:
+    """Put these options, given by their types, in place of the parameter that gets them as a dict."""
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in options.items()
+    ]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gathering(**arguments: Any) -> None:
+            gathered = {name: arguments.pop(name) for name in options}
+            command(**arguments, **{group: gathered})
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != group]
+        gathering.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        gathering.__annotations__ = {each.name: each.annotation for each in [*own, *added]}
+        return gathering
+
+    return decorate
+
+
 _PANEL = "Reading files"
 _COLUMNS = {
     "user": "The column with the user's id. Usual names and known exports need no option.",
@@ -45,34 +73,18 @@ _COLUMNS = {
     "client": "The column with the client.",
     "platform": "The column with the platform.",
 }
+_ATTRIBUTES, _DATES = (
+    "A column to look for segments in. Default: all others.",
+    "How to read a date such as 03/04/2026.",
+)
 
-
-def _option(name: str, kind: Any, flags: str, help_text: str, **more: Any) -> inspect.Parameter:
-    option = typer.Option(flags, help=help_text, rich_help_panel=_PANEL, show_default=False, **more)
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
-    )
-
-
-_OPTIONS = [
-    *(
-        _option(f"{role}_column", str, f"--{role.replace('_', '-')}-column", help_text, metavar="NAME")
-        for role, help_text in _COLUMNS.items()
-    ),
-    _option("attributes", list[str], "--attribute", "A column to look for segments in. Default: all others."),
-    _option("day_first", bool, "--day-first/--month-first", "How to read a date such as 03/04/2026."),
-]
-
-
-def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Put the options in place of the command's `reading` parameter, which gets them for `open_files`."""
-
-    @wraps(command)
-    def with_options(**arguments: Any) -> None:
-        reading = {option.name: arguments.pop(option.name) for option in _OPTIONS}
-        command(**arguments, reading=reading)
-
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
-    with_options.__signature__ = inspect.Signature([*own, *_OPTIONS])  # type: ignore[attr-defined]
-    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *_OPTIONS]}
-    return with_options
+# The parameter `reading` gets them for `open_files`.
+with_reading_options = with_options(
+    "reading",
+    **{
+        f"{role}_column": Annotated[str | None, text_option(text, "NAME", panel=_PANEL)]
+        for role, text in _COLUMNS.items()
+    },
+    attributes=Annotated[list[str] | None, text_option(_ATTRIBUTES, "NAME", "--attribute", panel=_PANEL)],
+    day_first=Annotated[bool | None, text_option(_DATES, "", "--day-first/--month-first", panel=_PANEL)],
+)

@@ -5,61 +5,66 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from markov_rca.cli.options import OutputOption, ReadingOptions, with_reading_options
+from markov_rca.cli.options import (
+    OutputOption,
+    ReadingOptions,
+    text_option,
+    with_options,
+    with_reading_options,
+)
 from markov_rca.errors import InputError
 
 _FILES, _CONFIG = "With files (a config has its own)", "With a config"
-_FORMAT_HELP = "By default a table, or what --output's name says."
-
-
-def _text(help_text: str, metavar: str, *flags: str, panel: str | None = None) -> typer.models.OptionInfo:
-    return typer.Option(*flags, help=help_text, metavar=metavar, rich_help_panel=panel)
+_FORMAT = typer.Option(
+    "--format", "-f", case_sensitive=False, help="By default a table, or what --output's name says."
+)
 
 
 def _flag(name: str, help_text: str) -> typer.models.OptionInfo:
     return typer.Option(name, help=help_text, rich_help_panel=_CONFIG)
 
 
-_Files = Annotated[
-    list[Path] | None, typer.Argument(metavar="[FILE...]", help="Event files, folders or globs.")
-]
-_Start = Annotated[str | None, _text("From this time on.", "TIME", "--start", "--since")]
-_End = Annotated[str | None, _text("Up to this time.", "TIME", "--end", "--until")]
-_Client = Annotated[str | None, _text("Only this client.", "NAME")]
-_Platform = Annotated[str | None, _text("Only this platform.", "NAME")]
-_Detector = Annotated[str | None, _text("For counts: seasonal (the default) or prophet.", "NAME")]
-_Step = Annotated[str | None, _text("Count per 5m, 10m, 15m, 20m, 30m or 1h (the default).", "LENGTH")]
-_Sensitivity = Annotated[str | None, _text("low, normal (the default) or high.", "LEVEL")]
-_Timezone = Annotated[str | None, _text("The site's zone. By default UTC.", "ZONE", panel=_FILES)]
-_Holiday = Annotated[list[str] | None, _text("A day unlike others. Repeatable.", "DATE", panel=_FILES)]
-_Config = Annotated[
-    Path | None,
-    typer.Option(
-        "--config", "-c", envvar="MARKOV_RCA_CONFIG", help="The YAML config file.", rich_help_panel=_CONFIG
-    ),
-]
+def _for_files(help_text: str, metavar: str, *flags: str) -> Any:
+    return text_option(help_text, metavar, *flags, panel=_FILES)
+
+
+_with_log_options = with_options(
+    "log",
+    files=Annotated[
+        list[Path] | None, typer.Argument(metavar="[FILE...]", help="Event files, folders or globs.")
+    ],
+    start=Annotated[str | None, text_option("From this time on.", "TIME", "--start", "--since")],
+    end=Annotated[str | None, text_option("Up to this time.", "TIME", "--end", "--until")],
+    client=Annotated[str | None, text_option("Only this client.", "NAME")],
+    platform=Annotated[str | None, text_option("Only this platform.", "NAME")],
+    detector=Annotated[str | None, text_option("For counts: seasonal (the default) or prophet.", "NAME")],
+    step=Annotated[
+        str | None, text_option("Count per 5m, 10m, 15m, 20m, 30m or 1h (the default).", "LENGTH")
+    ],
+    sensitivity=Annotated[str | None, text_option("low, normal (the default) or high.", "LEVEL")],
+    output=OutputOption,
+    timezone=Annotated[str | None, _for_files("The site's zone. By default UTC.", "ZONE")],
+    holidays=Annotated[list[str] | None, _for_files("A day unlike others. Repeatable.", "DATE", "--holiday")],
+    config=Annotated[
+        Path | None,
+        typer.Option(
+            "--config",
+            "-c",
+            envvar="MARKOV_RCA_CONFIG",
+            help="The YAML config file.",
+            rich_help_panel=_CONFIG,
+        ),
+    ],
+)
 
 
 @with_reading_options
+@_with_log_options
 def detect(
     context: typer.Context,
+    log: dict[str, Any],
     reading: ReadingOptions,
-    files: _Files = None,
-    start: _Start = None,
-    end: _End = None,
-    client: _Client = None,
-    platform: _Platform = None,
-    detector: _Detector = None,
-    step: _Step = None,
-    sensitivity: _Sensitivity = None,
-    format: Annotated[
-        Literal["table", "json", "csv"] | None,
-        typer.Option("--format", "-f", case_sensitive=False, help=_FORMAT_HELP),
-    ] = None,
-    output: OutputOption = None,
-    timezone: _Timezone = None,
-    holiday: _Holiday = None,
-    config: _Config = None,
+    format: Annotated[Literal["table", "json", "csv"] | None, _FORMAT] = None,
     write: Annotated[
         bool, _flag("--write", "Also write them to the store, and to InfluxDB if it is set.")
     ] = False,
@@ -72,93 +77,58 @@ def detect(
     Give event files, or a config. With no times it looks at all of the files, or at the last four weeks of
     the config's events.
     """
-    if files and (write or recount):
+    if log["files"] and (write or recount):
         raise InputError("Give event files or --config, not both. --write and --recount go with --config.")
-    options = {"timezone": timezone, "holidays": holiday, **reading}
-    kind = _checked(context, files, config, options, format, output, ("json", "csv"))
+    kind, query = _checked(context, format, ("json", "csv"), **log, **reading)
 
     from markov_rca.cli import detecting
 
-    choices = {"detector": detector, "step": step, "sensitivity": sensitivity}
-    with detecting.query(
-        files, config, (start, end), choices, client=client, platform=platform, **options
-    ) as asked:
-        detecting.detect(asked, write, recount, kind, output)
+    with detecting.query(**query) as asked:
+        detecting.detect(asked, write, recount, kind, log["output"])
 
 
 @with_reading_options
+@_with_log_options
 def replay(
     context: typer.Context,
+    log: dict[str, Any],
     reading: ReadingOptions,
-    files: _Files = None,
-    start: _Start = None,
-    end: _End = None,
-    client: _Client = None,
-    platform: _Platform = None,
-    detector: _Detector = None,
-    step: _Step = None,
-    sensitivity: _Sensitivity = None,
-    format: Annotated[
-        Literal["table", "json"] | None,
-        typer.Option("--format", "-f", case_sensitive=False, help=_FORMAT_HELP),
-    ] = None,
-    output: OutputOption = None,
+    format: Annotated[Literal["table", "json"] | None, _FORMAT] = None,
     goal: Annotated[
-        list[str] | None, _text("An event to count the cost in. Repeatable.", "EVENT", panel=_FILES)
+        list[str] | None, _for_files("An event to count the cost in. Repeatable.", "EVENT")
     ] = None,
-    value: Annotated[
-        str | None, _text("The field with a goal's worth in money.", "NAME", panel=_FILES)
-    ] = None,
-    anomalies: Annotated[
-        Path | None, _text("Replay these alerts instead of detecting.", "FILE", panel=_FILES)
-    ] = None,
-    session_gap: Annotated[
-        str | None, _text("The pause that ends a session.", "LENGTH", panel=_FILES)
-    ] = None,
-    timezone: _Timezone = None,
-    holiday: _Holiday = None,
-    config: _Config = None,
+    value: Annotated[str | None, _for_files("The field with a goal's worth in money.", "NAME")] = None,
+    anomalies: Annotated[Path | None, _for_files("Replay these alerts instead of detecting.", "FILE")] = None,
+    session_gap: Annotated[str | None, _for_files("The pause that ends a session.", "LENGTH")] = None,
 ) -> None:
     """List the messages that live passes would have sent, and when. Nothing is stored or sent.
 
     Give event files, or a config. With no times it replays all of the files, or the last four weeks of the
     config's events.
     """
-    options = {
-        "timezone": timezone,
-        "holidays": holiday,
-        "goals": goal,
-        "session_gap": session_gap,
-        **reading,
-    }
-    options |= {"anomalies": anomalies, "value": value}
-    kind = _checked(context, files, config, options, format, output, ("json",))
+    analysis = {"goals": goal, "value": value, "anomalies": anomalies, "session_gap": session_gap}
+    kind, query = _checked(context, format, ("json",), **log, **reading, **analysis)
 
     from markov_rca.cli import detecting
 
-    choices = {"detector": detector, "step": step, "sensitivity": sensitivity}
-    with detecting.query(
-        files, config, (start, end), choices, client=client, platform=platform, **options
-    ) as asked:
-        detecting.replay(asked, kind, output)
+    with detecting.query(**query) as asked:
+        detecting.replay(asked, kind, log["output"])
 
 
 def _checked(
-    context: typer.Context,
-    files: list[Path] | None,
-    config: Path | None,
-    file_options: dict[str, Any],
-    format: str | None,
-    output: Path | None,
-    writable: tuple[str, ...],
-) -> str:
-    """Refuse what does not go together, before any work. Returns the format."""
+    context: typer.Context, format: str | None, writable: tuple[str, ...], **options: Any
+) -> tuple[str, dict[str, Any]]:
+    """Refuse what does not go together, before any work. Returns the format, and the arguments of `query`."""
+    query = {name: options.pop(name) for name in ("files", "config", "client", "platform")}
+    query["times"] = options.pop("start"), options.pop("end")
+    query["choices"] = {name: options.pop(name) for name in ("detector", "step", "sensitivity")}
+    files, config, output = query["files"], query["config"], options.pop("output")
     source = context.get_parameter_source("config")
     if files and source and source.name == "COMMANDLINE":
         raise InputError("Give event files or --config, not both.")
     if not files and not config:
         raise InputError("Give event files, or --config.")
-    if not files and any(value not in (None, []) for value in file_options.values()):
+    if not files and any(value not in (None, []) for value in options.values()):
         raise InputError("--timezone, --holiday and the like go with files. A config has its own.")
     kind = format or (output.suffix.lower().removeprefix(".") if output else "table")
     if output and kind not in writable:
@@ -167,5 +137,5 @@ def _checked(
 
     from markov_rca.cli.output import check_output
 
-    check_output(output, inputs=[*(files or ()), config, file_options.get("anomalies")])
-    return kind
+    check_output(output, inputs=[*(files or ()), config, options.get("anomalies")])
+    return kind, query | options
