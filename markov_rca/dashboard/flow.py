@@ -26,7 +26,7 @@ class Routes:
 
 
 @dataclass(frozen=True)
-class Bar:
+class StepBar:
     x: float
     y: float
     height: float
@@ -45,7 +45,7 @@ class Band:
 @dataclass(frozen=True)
 class Flow:
     title: str
-    bars: list[Bar]
+    bars: list[StepBar]
     bands: list[Band]
     width: int = _WIDTH
     height: int = _FILLED + (_NAMED + 2) * _GAP
@@ -64,12 +64,12 @@ def draw_flows(periods: list[Routes], ends_at_goal: bool) -> list[Flow]:
     flows = []
     for period, its_nodes, its_links in zip(periods, nodes, links, strict=True):
         scale = _FILLED / widest / period.sessions
-        bars: dict[Node, Bar] = {}
+        bars: dict[Node, StepBar] = {}
         filled = [_GAP / 2] * STEPS
         for node in filter(its_nodes.__contains__, order):
             (column, name), count = node, its_nodes[node]
             tip = f"{name}: {count:,} sessions, {percent(count / period.sessions)} of all"
-            bars[node] = Bar(
+            bars[node] = StepBar(
                 column * (_WIDTH - _LABEL) / (STEPS - 1), filled[column], count * scale, name, tip
             )
             filled[column] += count * scale + _GAP

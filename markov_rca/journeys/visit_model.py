@@ -23,7 +23,7 @@ class HiddenState(Record):
     emissions: list[Share]  # of each of the model's events
 
 
-class Examples(Record):
+class TrainingVisits(Record):
     """The visits that a model learnt from, with no id, date or attribute."""
 
     lengths: list[int]  # one for each visit
@@ -38,7 +38,7 @@ class VisitModel(Record):
     event_counts: list[int]
     kinds: list[HiddenState] = Field(min_length=1)
     visits: int
-    examples: Examples | None = None  # only in models that 0.1.0 stored
+    examples: TrainingVisits | None = None  # only in models that 0.1.0 stored
 
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:
