@@ -1,10 +1,11 @@
 """A pass over the fleet of `fleet_data`, with real MongoDB, InfluxDB, Prefect and webhook servers."""
 
 import resource
-import subprocess
+import shutil
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,9 +14,8 @@ import psutil
 import yaml
 from pymongo import MongoClient
 
-from benchmarks.fleet_data import COLLECTION, HUGE, INCIDENTS, SCOPES, fill
+from benchmarks.fleet_data import COLLECTION, HUGE, INCIDENTS, SCOPES, fill, held_back
 from benchmarks.harness import print_table
-from markov_rca.analysis.periods import lead_up_budget, weeks_budget
 from markov_rca.settings.loading import load_settings
 from markov_rca.simulation.shop import ATTRIBUTES
 from markov_rca.sources.influxdb.writing import write_anomalies
@@ -26,6 +26,13 @@ from tests.support.receiver import Receiver
 from tests.support.servers import Influx, Mongo
 
 RUN_FLOW = "import sys; from markov_rca.flows.passes import pass_flow; pass_flow(sys.argv[1])"
+RUN_AT = """import sys
+from datetime import datetime
+from markov_rca.pipeline.run import run_pass
+from markov_rca.settings.loading import load_settings
+outcome = run_pass(load_settings(sys.argv[1]), now=datetime.fromisoformat(sys.argv[2]))
+outcome.raise_for_failures()
+print(*(report.model_dump_json() for report in outcome.reports), sep="\\n")"""
 BESIDE_THE_HUGE_ONE = 10
 
 
@@ -47,13 +54,14 @@ class Fleet:
     influx: Influx
     receiver: Receiver
 
-    def config(self, name: str, alerts: list[Anomaly]) -> Path:
-        """With a store and alerts of its own."""
+    def config(self, name: str, alerts: list[Anomaly], **pipeline: int) -> Path:
+        """With a store, a cache and alerts of its own."""
         events = {"type": "mongodb", "uri": self.mongo.uri, "database": "fleet", "collection": COLLECTION}
         settings = {
             "events": {**events, "attributes": list(ATTRIBUTES)},
             "anomalies": {"type": "influxdb", "url": self.influx.url, "database": name},
             "store": f"sqlite:///{name}.db",
+            "pipeline": {"cache_folder": f"{name}-cache", **pipeline},
             "notify": [{"type": "webhook", "url": self.receiver.url}],
         }
         path = self.folder / f"{name}.yaml"
@@ -64,11 +72,14 @@ class Fleet:
     def run(self, config: Path, status: int = 0) -> Timed:
         return self.timed([*COMMAND, "run", "--config", config, "--format", "json"], status)
 
+    def run_at(self, config: Path, now: datetime) -> Timed:
+        return self.timed([sys.executable, "-c", RUN_AT, config, now.isoformat()])
+
     def timed(self, command: list, status: int = 0, env: dict | None = None) -> Timed:
         self.receiver.calls.clear()
         before, began, peak = self._meters(), time.time(), 0
-        with (self.folder / "log").open("w") as log:
-            process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=log, env=env)
+        with (self.folder / "log").open("w") as log, (self.folder / "output").open("w") as output:
+            process = psutil.Popen(command, stdout=output, stderr=log, env=env)
             while process.poll() is None:
                 peak = max(peak, _resident_bytes(process))
                 time.sleep(0.2)
@@ -103,28 +114,47 @@ def _resident_bytes(process: psutil.Process) -> int:
         return 0
 
 
-def whole_passes(fleet: Fleet, alerts: list[Anomaly]) -> Timed:
+def print_passes(title: str, passes: dict[str, Timed]) -> None:
+    print_table(
+        [title, "Seconds", "CPU seconds", "MongoDB's", "Peak MB", "Queries", "Documents read"],
+        [
+            [
+                name,
+                *(f"{seconds:.1f}" for seconds in (each.seconds, each.cpu_seconds, each.mongodb_cpu_seconds)),
+                *(f"{figure:,.0f}" for figure in (each.peak_mb, each.queries, each.documents)),
+            ]
+            for name, each in passes.items()
+        ],
+    )
+
+
+def open_incidents(fleet: Fleet, alerts: list[Anomaly]) -> None:
+    """A first pass, and the next a minute later. Its reports must be the same without the cache."""
+    now = alerts[0].end - timedelta(minutes=10)
+    firing, later = [replace(each, end=None) for each in alerts], now + timedelta(minutes=1)
+    config, uncached = fleet.config("open", firing), fleet.config("uncached", firing, cache_mb=0)
+    with MongoClient(fleet.mongo.uri) as client, held_back(client.fleet, now) as arrive_until:
+        first = fleet.run_at(config, now)
+        shutil.copy(fleet.folder / "open.db", fleet.folder / "uncached.db")
+        arrive_until(later)
+        second, reports = fleet.run_at(config, later), (fleet.folder / "output").read_text()
+        afresh = fleet.run_at(uncached, later)
+    assert reports == (fleet.folder / "output").read_text() and len(reports.splitlines()) == INCIDENTS
+    passes = {"The first pass": first, "A minute later": second, "The same, with no cache": afresh}
+    print_passes(f"{INCIDENTS} open incidents", passes)
+    cached = sum(each.stat().st_size for each in fleet.folder.glob("open-cache/*"))
+    print(f"The cache holds {cached / 1e6:.0f} MB.\n")
+
+
+def past_incidents(fleet: Fleet, alerts: list[Anomaly]) -> None:
     config = fleet.config("run", alerts)
     run, idle = fleet.run(config), fleet.run(config)
     with prefect_server() as server:
         env = {**server.env, "PREFECT_API_URL": f"{server.url}/api"}
         flow = fleet.timed([sys.executable, "-c", RUN_FLOW, fleet.config("flow", alerts)], env=env)
     assert [len(each.told_after) for each in (run, flow, idle)] == [INCIDENTS, INCIDENTS, 0]
-    title = f"{len(SCOPES)} scopes, {INCIDENTS} incidents"
-    print_table(
-        [title, "Seconds", "Against `run`", "CPU seconds", "MongoDB's", "Peak MB", "Queries", "Events read"],
-        [
-            [
-                name,
-                f"{each.seconds:.1f}",
-                f"{each.seconds / run.seconds:.2f}x",
-                *(f"{seconds:.1f}" for seconds in (each.cpu_seconds, each.mongodb_cpu_seconds)),
-                *(f"{figure:,.0f}" for figure in (each.peak_mb, each.queries, each.documents)),
-            ]
-            for name, each in (("`run`", run), ("The Prefect flow", flow), ("`run`, with nothing new", idle))
-        ],
-    )
-    return run
+    passes = {"`run`": run, "The Prefect flow": flow, "`run`, with nothing new": idle}
+    print_passes(f"{INCIDENTS} incidents that have ended", passes)
 
 
 def fairness(fleet: Fleet, alerts: list[Anomaly]) -> None:
@@ -148,34 +178,14 @@ def fairness(fleet: Fleet, alerts: list[Anomaly]) -> None:
     )
 
 
-def capacity(run: Timed) -> None:
-    """From the measured cost of an event, for traffic spread evenly over the scopes and the day."""
-    window = 1e9 / len(SCOPES) / 24 * 3
-    with_its_edges = window * 4 / 3
-    read = with_its_edges * (1 + np.ceil(weeks_budget(window) / window))
-    read += max(lead_up_budget(window), window / 2) + window / 6
-    ours, mongodb = (seconds / run.documents * read for seconds in (run.cpu_seconds, run.mongodb_cpu_seconds))
-    print(
-        f"At 1e9 events a day over {len(SCOPES)} scopes, a 3-hour incident has {window:,.0f} events. Its "
-        f"analysis reads {read:,.0f}, in {ours:.1f} CPU seconds of ours and {mongodb:.1f} of MongoDB's.\n"
-    )
-    print_table(
-        ["Incidents open at once", "`every`", "Cores for analysis", "Cores for MongoDB"],
-        [
-            [count, f"{minutes}m", *(f"{count * seconds / 60 / minutes:.1f}" for seconds in (ours, mongodb))]
-            for count, minutes in ((10, 1), (100, 1), (100, 5))
-        ],
-    )
-
-
 def main() -> None:
     with Mongo() as mongo, Influx() as influx, Receiver() as receiver, TemporaryDirectory() as folder:
         with MongoClient(mongo.uri) as client:
             alerts = fill(client.fleet)
         fleet = Fleet(Path(folder), mongo, influx, receiver)
-        run = whole_passes(fleet, [each for each in alerts if each.scope in SCOPES])
+        for passes in (open_incidents, past_incidents):
+            passes(fleet, [each for each in alerts if each.scope in SCOPES])
         fairness(fleet, alerts)
-    capacity(run)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ the day before, and the same hours of four earlier weeks. There are ten such log
 nine of them through a view, since inserting 30 million documents would take longer than all the benchmarks.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import product
 
@@ -26,7 +28,7 @@ WINDOW_EVENTS = np.geomspace(5_000, 50_000, 10)
 WINDOW_HOURS = (3, 6, 2, 8, 4, 3, 6, 4, 8, 5)
 HUGE, HUGE_EVENTS, FAILING = Scope("huge", "web"), 1_000_000, Scope("failing", "web")
 
-_HOUR = timedelta(hours=1)
+_HOUR, _LATENESS = timedelta(hours=1), timedelta(minutes=10)
 _END = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) - 2 * _HOUR
 
 
@@ -50,6 +52,32 @@ def fill(database: Database) -> list[Anomaly]:
         for scope, length in hours.items()
         for late, event in enumerate(("checkout", "payment", "purchase"))
     ]
+
+
+@contextmanager
+def held_back(database: Database, now: datetime) -> Iterator[Callable[[datetime], None]]:
+    """The logs as they stood at `now`, and a function to let more arrive. One event in 100 comes late."""
+    held = {}
+    for scope in SCOPES[: len(WINDOW_EVENTS)]:
+        collection = database[COLLECTION.format(**scope._asdict())]
+        recent = collection.find({"timestamp": {"$gte": now - _LATENESS}}, sort=[("timestamp", 1)])
+        arrivals = [
+            (each["timestamp"].replace(tzinfo=UTC) + _LATENESS * (number % 100 == 0), each)
+            for number, each in enumerate(recent)
+        ]
+        held[collection] = [each for each in arrivals if each[0] >= now]
+        collection.delete_many({"_id": {"$in": [document["_id"] for _, document in held[collection]]}})
+
+    def arrive_until(until: datetime) -> None:
+        for collection, arrivals in held.items():
+            if documents := [document for time, document in arrivals if time < until]:
+                collection.insert_many(documents)
+            held[collection] = [each for each in arrivals if each[0] >= until]
+
+    try:
+        yield arrive_until
+    finally:
+        arrive_until(now + 24 * _HOUR)
 
 
 def _log(events: float, hours: int, seed: int, weeks: int, lead_up: timedelta) -> pd.DataFrame:

@@ -7,6 +7,8 @@ from prefect import flow, get_run_logger, task
 
 from markov_rca.flows.common import cancel_missed_runs, with_retries
 from markov_rca.pipeline.detect import detect_and_write
+from markov_rca.pipeline.executors import cache_for
+from markov_rca.pipeline.schedule import RunOptions
 from markov_rca.settings.loading import load_settings
 from markov_rca.settings.root import Settings
 from markov_rca.sources.opening import open_events
@@ -34,7 +36,8 @@ def detect_flow(config: str, since: str | None = None, until: str | None = None)
 @task(name="detect", **with_retries)
 def write_detected(settings: Settings, since: str | None, until: str | None) -> None:
     """A retry does only the scopes that failed."""
-    with closing(open_events(settings.events, settings.zone)) as events:
-        anomalies, outcome = detect_and_write(settings, events, *parse_range(since, until, settings.zone))
+    options = RunOptions(*parse_range(since, until, settings.zone))
+    with closing(open_events(settings.events, settings.zone, cache_for(settings, options))) as events:
+        anomalies, outcome = detect_and_write(settings, events, options.since, options.until)
     get_run_logger().info("Anomalies written: %d", len(anomalies))
     outcome.raise_for_failures()

@@ -1,6 +1,7 @@
 """The typed table that every event source returns, as batches of a Polars DataFrame.
 
-Batches come in any order, and may differ in which optional columns they have.
+Batches come in any order, and may differ in which optional columns they have. Ids that come
+through the cache are UInt64 hashes instead of text.
 """
 
 # Required. Never null, but for the event of a row that only links USER to KNOWN_USER.

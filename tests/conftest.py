@@ -52,6 +52,11 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(group(item)))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_cache_in_the_users_home(tmp_path_factory):
+    os.environ["MARKOV_RCA_PIPELINE__CACHE_FOLDER"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture
 def receiver():
     with Receiver() as endpoint:

@@ -32,12 +32,12 @@ class Identities:
         return self._links[0][USER].n_unique()
 
     def learn_from(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """The batch with its signed-in ids hashed, and without the rows that were nothing but a link."""
+        """The batch without the rows that were nothing but a link."""
         if KNOWN_USER not in batch:
             return batch
         known, time = pl.col(KNOWN_USER), pl.col(TIMESTAMP).dt.epoch("ns")
-        batch = batch.with_columns(pl.when(known != pl.col(USER)).then(known.hash()))
-        pairs = batch.drop_nulls(KNOWN_USER).group_by(pl.col(USER).hash(), known)
+        batch = batch.with_columns(pl.when(known != pl.col(USER)).then(known))
+        pairs = batch.drop_nulls(KNOWN_USER).group_by(USER, known)
         self._seen.append(pairs.agg(time.min(), time.max().alias(_LAST)))
         return batch.drop_nulls(EVENT)
 
@@ -122,7 +122,9 @@ def _crowds(coded: pl.DataFrame, shared: pl.Series) -> pl.Series:
     server repeats few events, or comes and goes. Those stay in the counts, for the diagnosis to judge.
     """
     step = len(coded) // _ROWS_LOOKED_AT + 1
-    rows = coded.select(USER, EVENT, TIMESTAMP).gather_every(step)
+    # Chosen by a hash, as the order of rows differs from one read to the next.
+    is_chosen = pl.col(USER).xor(pl.col(TIMESTAMP).reinterpret(signed=False)).hash() <= (2**64 - 1) // step
+    rows = coded.select(USER, EVENT, TIMESTAMP).filter(is_chosen)
     sizes = rows.group_by(USER).len()
     is_huge = pl.col("len") > max(_FEWEST_CROWD_EVENTS / step, len(rows) / 50)
     busiest = sizes.filter(~is_huge)["len"].quantile(0.9) or len(rows)

@@ -21,15 +21,15 @@ from markov_rca.markov.states import FIRST_EVENT, state_name, with_ends
 from markov_rca.markov.window import ID, MISSING, Attribute, Sample, Window
 from markov_rca.quality import QualityLog
 from markov_rca.sources.base import EventSource
+from markov_rca.sources.ids import with_hashed_ids
 from markov_rca.sources.layout import listed
 from markov_rca.values import Scope, Span, duration_ns
 
 SAMPLE_EVENTS = 250_000
 _PART_EVENTS = 150_000  # a part's arrays stay in the processor's cache, and its rows fit one word each
 _NO_EVENTS = pl.DataFrame(
-    schema={columns.USER: pl.String, columns.EVENT: pl.String, columns.TIMESTAMP: pl.Datetime("us", "UTC")}
+    schema={columns.USER: pl.UInt64, columns.EVENT: pl.String, columns.TIMESTAMP: pl.Datetime("us", "UTC")}
 )
-_HASHED = (columns.USER, columns.SESSION, columns.MESSAGE_ID)
 
 
 def read_window(
@@ -53,9 +53,11 @@ def read_window(
     with Spill() as spill:
         spill.add(encoder.encode(_NO_EVENTS))
         read = source.read(scope, Span(span.start - gap, reach), quality, bool(sample_events or segment))
-        batches = map(identities.learn_from, read)
+        batches = map(
+            identities.learn_from, map(with_hashed_ids, map(_with_ids, read) if keeps_ids else read)
+        )
         for batch in within(batches, segment) if segment else batches:
-            spill.add(encoder.encode(_with_ids(batch) if keeps_ids else batch))
+            spill.add(encoder.encode(batch))
 
         states, state_of_code = encoder.states()
         cut = partial(_cut, state_of_code=state_of_code, gap=gap)
@@ -182,21 +184,14 @@ def _attributes(events: pl.DataFrame) -> dict[str, Attribute]:
 
 
 class _Encoder:
-    """Ids become 64-bit hashes, names become codes and times become nanoseconds.
-
-    Hashing needs no table of the ids seen, and lets users be split up and sampled on the hash alone.
-    """
+    """Names become codes and times become nanoseconds."""
 
     def __init__(self) -> None:
         self._names = pl.Categorical(pl.Categories.random())
         self._events = pl.Series(columns.EVENT, [], self._names)
 
     def encode(self, batch: pl.DataFrame) -> pl.DataFrame:
-        return batch.with_columns(
-            *(_hash(name) for name in _HASHED if name in batch.columns),
-            self._codes(batch[columns.EVENT]),
-            pl.col(columns.TIMESTAMP).dt.epoch("ns"),
-        )
+        return batch.with_columns(self._codes(batch[columns.EVENT]), pl.col(columns.TIMESTAMP).dt.epoch("ns"))
 
     def _codes(self, events: pl.Series) -> pl.Series:
         """Only one row of each name is looked up as text."""
@@ -215,8 +210,3 @@ class _Encoder:
         state_of_code = np.zeros(codes.max(initial=0) + 1, dtype=np.int64)
         state_of_code[codes] = np.arange(len(codes)) + FIRST_EVENT
         return with_ends(state_name(event) for event in events.gather(order)), state_of_code
-
-
-def _hash(name: str) -> pl.Expr:
-    column = pl.col(name)
-    return column.hash() if name == columns.USER else pl.when(column.is_not_null()).then(column.hash())

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import closing
 
+from markov_rca.pipeline.executors import cache_for
 from markov_rca.pipeline.outcome import explained
 from markov_rca.pipeline.run import beat, take_in_changes
 from markov_rca.pipeline.schedule import RunOptions
@@ -60,7 +61,8 @@ class Worker:
         try:
             unread = take_in_changes(self._store, self._settings, RunOptions()) if scopes is None else []
             # Opened anew each time, or events in files would stay as they first were.
-            with closing(open_events(self._settings.events, self._settings.zone)) as events:
+            cache = cache_for(self._settings, RunOptions())
+            with closing(open_events(self._settings.events, self._settings.zone, cache)) as events:
                 outcome = work_on_incidents(
                     self._store, self._settings, events, scopes, on_report=_log, on_messages=self._on_messages
                 )

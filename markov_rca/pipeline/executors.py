@@ -16,11 +16,13 @@ from markov_rca.errors import MarkovRcaError
 from markov_rca.pipeline.children import end_with_the_parent
 from markov_rca.pipeline.outcome import explained
 from markov_rca.pipeline.recovery import Course, Following, follow
+from markov_rca.pipeline.schedule import RunOptions
 from markov_rca.reporting.data import Period
 from markov_rca.reporting.report import Report
 from markov_rca.settings.root import Settings
 from markov_rca.settings.sources import EventSettings
 from markov_rca.sources.base import EventSource
+from markov_rca.sources.cache import Cache
 from markov_rca.sources.opening import open_events
 from markov_rca.values import Span
 
@@ -31,6 +33,19 @@ class SourceOfPass:
 
     pass_token: str
     settings: EventSettings = field(compare=False, repr=False)
+    cache: Cache | None = field(compare=False)
+
+
+def cache_for(settings: Settings, options: RunOptions) -> Cache | None:
+    """A pass over a range, or one that is to do all again, reads afresh. Examples need the ids as written."""
+    if (
+        not options.is_regular
+        or options.again
+        or settings.analysis.examples
+        or not settings.pipeline.cache_mb
+    ):
+        return None
+    return Cache(settings.pipeline.cache_folder, settings.pipeline.cache_mb * 10**6)
 
 
 @dataclass(frozen=True)
@@ -104,7 +119,7 @@ def _has_less_data(report: Report, stored: Report, source: EventSource) -> bool:
 
 @lru_cache(maxsize=2)
 def _opened(source: SourceOfPass, zone: ZoneInfo) -> EventSource:
-    return open_events(source.settings, zone)
+    return open_events(source.settings, zone, source.cache)
 
 
 @dataclass(frozen=True)

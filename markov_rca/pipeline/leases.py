@@ -17,7 +17,7 @@ from markov_rca.analysis.request import Request
 from markov_rca.diagnosis.findings import Cause
 from markov_rca.errors import MarkovRcaError
 from markov_rca.incidents import Incident
-from markov_rca.pipeline.executors import Job, JobResult, SourceOfPass
+from markov_rca.pipeline.executors import Job, JobResult, SourceOfPass, cache_for
 from markov_rca.pipeline.publishing import neighbours, publish
 from markov_rca.pipeline.recovery import Course, Following, is_harmful
 from markov_rca.pipeline.schedule import DueIncident, RunOptions
@@ -46,7 +46,7 @@ class Leases:
     def __init__(self, store: Store, settings: Settings, options: RunOptions) -> None:
         self._store, self._settings, self._options = store, settings, options
         self._token = uuid.uuid4().hex
-        self._source = SourceOfPass(self._token, settings.events)
+        self._source = SourceOfPass(self._token, settings.events, cache_for(settings, options))
 
     @contextmanager
     def renewed(self) -> Iterator[None]:

@@ -12,7 +12,7 @@ from markov_rca.notify.destinations.http import post
 from markov_rca.notify.dispatcher import Dispatcher
 from markov_rca.notify.news import Mode
 from markov_rca.pipeline.changes import read_changes
-from markov_rca.pipeline.executors import Executor, OpenExecutor, processes, threads
+from markov_rca.pipeline.executors import Executor, OpenExecutor, cache_for, processes, threads
 from markov_rca.pipeline.intake import take_in, with_known_starts
 from markov_rca.pipeline.outcome import Failure, Outcome
 from markov_rca.pipeline.schedule import RunOptions
@@ -100,7 +100,7 @@ def beat(settings: Settings, outcome: Outcome) -> None:
 def _read_and_analyse(store: Store, settings: Settings, options: RunOptions, **how: Any) -> Outcome:
     failures: list[Failure] = []
     try:
-        with closing(open_events(settings.events, settings.zone)) as events:
+        with closing(open_events(settings.events, settings.zone, cache_for(settings, options))) as events:
             try:
                 failures += _read_anomalies(store, settings, events, options)
             except MarkovRcaError as error:  # the incidents that are already known can still be worked on

@@ -6,7 +6,7 @@ from datetime import timedelta
 from pydantic import Field
 
 from markov_rca.incidents import LONGEST_INCIDENT
-from markov_rca.settings.base import Duration, SecretSection
+from markov_rca.settings.base import ConfigPath, Duration, SecretSection
 from markov_rca.settings.notify import WebAddress
 
 
@@ -19,5 +19,7 @@ class PipelineSettings(SecretSection):
     # One more than the cores, since each waits for the source part of the time.
     workers: int = Field(default_factory=lambda: min((os.cpu_count() or 1) + 1, 8), ge=1, le=256)
     lease: Duration = timedelta(seconds=10)
+    cache_folder: ConfigPath | None = None  # none: in the user's own
+    cache_mb: int = Field(2000, ge=0)
     dask_scheduler: str | None = None
     heartbeat_url: WebAddress | None = None  # called after each good pass

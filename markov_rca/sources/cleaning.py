@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from markov_rca.columns import ATTRIBUTE_PREFIX, EVENT, KNOWN_USER, MESSAGE_ID, SESSION, USER
+from markov_rca.columns import ATTRIBUTE_PREFIX, EVENT, KNOWN_USER, USER
 from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import NamingRules
 from markov_rca.sources import limits
-from markov_rca.sources.ids import first_usable, usable_ids
+from markov_rca.sources.ids import first_usable, usable_ids, written_ids
 from markov_rca.sources.layout import REQUIRED, listed
 from markov_rca.sources.masking import mask, masked
 from markov_rca.sources.naming import rename
@@ -95,18 +95,21 @@ def refuse_if_unusable(sample: pl.DataFrame) -> None:
             )
 
 
-def _clean_batch(
-    batch: pl.DataFrame, rules: NamingRules, quality: QualityLog
-) -> tuple[pl.DataFrame, pl.Series]:
-    ids = [role for role in (USER, KNOWN_USER, SESSION, MESSAGE_ID) if role in batch]
+def with_usable_ids(batch: pl.DataFrame) -> pl.DataFrame:
+    ids = written_ids(batch)
     for column in batch.select(EVENT, *ids):
         if _longest(column) > limits.MAX_FIELD_BYTES:
             raise InputError(
                 f"A value in the {column.name} field has {_longest(column):,} bytes, and the limit is "
                 f"{limits.MAX_FIELD_BYTES:,}: check that it is the right field, or remove the row."
             )
-    batch = batch.with_columns(usable_ids(batch[role]) for role in ids)
-    batch = batch.with_columns(
+    return batch.with_columns(usable_ids(batch[role]) for role in ids)
+
+
+def _clean_batch(
+    batch: pl.DataFrame, rules: NamingRules, quality: QualityLog
+) -> tuple[pl.DataFrame, pl.Series]:
+    batch = with_usable_ids(batch).with_columns(
         _attribute(column) for column in batch if column.name.startswith(ATTRIBUTE_PREFIX)
     )
     if KNOWN_USER in batch:

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from markov_rca.columns import KNOWN_USER, MESSAGE_ID, SESSION, USER
+
 # What programs write when they have no id. The analysis finds others by how they behave.
 _PLACEHOLDERS = ("undefined", "null", "none", "nil", "nan", "na", "n/a", "<na>", "(null)", "(not set)", "\\n")
 _NIL_UUID = "00000000-0000-0000-0000-000000000000"
@@ -28,6 +30,18 @@ def usable_ids(ids: pl.Series) -> pl.Series:
     if has_placeholders:
         id_ = pl.when(~is_placeholder).then(id_)
     return frame.select(id_).to_series() if has_placeholders or has_floats else ids
+
+
+def written_ids(batch: pl.DataFrame) -> list[str]:
+    """The columns of ids that are still text."""
+    return [role for role in (USER, KNOWN_USER, SESSION, MESSAGE_ID) if batch.schema.get(role) == pl.String]
+
+
+def with_hashed_ids(batch: pl.DataFrame) -> pl.DataFrame:
+    """Hashing needs no table of the ids seen, and lets users be split up and sampled on the hash alone."""
+    return batch.with_columns(
+        pl.when(pl.col(role).is_not_null()).then(pl.col(role).hash()) for role in written_ids(batch)
+    )
 
 
 def first_usable(candidates: list[pl.Series], are_ids: bool) -> pl.Series:

@@ -18,6 +18,7 @@ from markov_rca.settings.sources import (
     Reading,
 )
 from markov_rca.sources.base import AnomalySource, EventSource
+from markov_rca.sources.cache import Cache
 from markov_rca.sources.files.anomalies import AnomalyFiles
 from markov_rca.sources.files.events import file_source
 from markov_rca.sources.tables import TableSource
@@ -26,12 +27,12 @@ from markov_rca.values import Anomaly
 _COLUMN_OPTIONS = {f"{role}_column".replace("timestamp", "time"): role for role in EventFields.model_fields}
 
 
-def open_events(settings: EventSettings, zone: ZoneInfo) -> EventSource:
+def open_events(settings: EventSettings, zone: ZoneInfo, cache: Cache | None = None) -> EventSource:
     """Costs next to nothing: no file is parsed and no server is asked until events are."""
     if isinstance(settings, MongoEvents):
         from markov_rca.sources.mongodb.source import MongoSource
 
-        return MongoSource(settings, zone)
+        return MongoSource(settings, zone, cache)
     return file_source([settings.path], zone, settings)
 
 

@@ -1,5 +1,6 @@
 """Passes over real MongoDB and InfluxDB servers."""
 
+import shutil
 import uuid
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from markov_rca.pipeline.run import run_pass
 from markov_rca.sources.influxdb.writing import write_anomalies
 from markov_rca.store.database import open_store
 from markov_rca.values import Anomaly, Scope
+from tests.support.orchestration import dask_cluster
 from tests.support.servers import free_port
 from tests.support.site import at, shop_log
 
@@ -99,3 +101,18 @@ def test_an_alert_whose_first_level_changes_have_expired_keeps_its_start(site):
         record_alerts(store, site.settings, [firing], at(5))
         with store.reading() as connection:
             assert with_known_starts(connection, [cut_short, new]) == [firing, new]
+
+
+def test_a_pass_on_dask_goes_on_from_the_cache_and_gives_the_report_of_a_fresh_one(site, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setenv("MARKOV_RCA_PIPELINE__CACHE_FOLDER", str(folder := site.folder / "cache"))
+    write(site, (14, None))
+    site.run(15)
+    before = set(folder.iterdir())
+    shutil.copy(site.folder / "markov-rca.db", site.folder / "fresh.db")
+    with dask_cluster(workers=1) as (address, _):
+        site.configure(pipeline={"dask_scheduler": address})
+        (report,) = site.run(16.5)
+    assert before and set(folder.iterdir()) > before
+    site.configure(store="sqlite:///fresh.db", pipeline={"cache_mb": 0})
+    assert site.run(16.5) == [report]

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from importlib.metadata import version
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import polars as pl
 import pyarrow as pa
 from pymongo.collection import Collection
+from pymongo.database import Database
 from pymongo.errors import OperationFailure
 
 from markov_rca.columns import TIMESTAMP
@@ -24,6 +27,7 @@ from markov_rca.values import Scope
 
 _OLDEST, _NEWEST = 100, 300
 _BATCH_DOCUMENTS = 5_000
+_RELEASES = version("markov-rca"), pl.__version__  # Polars' hashes may change with its release
 
 
 def sample_of(collection: Collection[Document], settings: MongoEvents) -> list[Document]:
@@ -61,7 +65,8 @@ class EventCollection:
         self.scope_fields = {
             role: self.layout.roles[role][0] for role in (CLIENT, PLATFORM) if role in self.layout.roles
         }
-        is_series = _is_time_series(collection)
+        self._lineage = _lineage(collection.database, collection.name)
+        is_series = any("timeseries" in each["options"] for each in self._lineage)
         indexes = _time_indexes(collection, list(self.scope_fields.values()), self.time_field)
         # None where that cannot be told, as of a view. A time series is kept in order of time anyway.
         self.is_indexed = None if indexes is None or (is_series and not indexes) else bool(indexes)
@@ -87,6 +92,31 @@ class EventCollection:
         )
         self.unreadable_in_sample.refuse_if_most_of(len(sample), self.where)
         refuse_if_unusable(self.sample_rows)
+
+    @cached_property
+    def identity(self) -> str | None:
+        """For the cache. The UUID is new when a collection is made again, and only its readers know it.
+
+        None where counts cannot vouch for rows: with no index they are slow, and shifted times are not ours.
+        """
+        has_uuid = any("uuid" in each.get("info", ()) for each in self._lineage)
+        if not has_uuid or self.is_indexed is False or self.is_shifted:
+            return None
+        fields = self.layout.roles.items(), self.layout.attributes.items(), self._packed, self._dotted_keys
+        reading = (
+            self._settings.model_dump_json(),
+            self._settings.uri.get_secret_value(),
+            self._reader.zone.key,
+        )
+        return repr(
+            (
+                _RELEASES,
+                self._lineage,
+                reading,
+                self.layout.vendor,
+                [sorted(map(str, each)) for each in fields],
+            )
+        )
 
     def of_scope(self, scope: Scope) -> Document:
         return {
@@ -179,8 +209,14 @@ def _time_indexes(
     ]
 
 
-def _is_time_series(collection: Collection[Document]) -> bool:
-    """Or a view of one."""
-    options = collection.options()
-    base = options.get("viewOn")
-    return "timeseries" in options or (base is not None and _is_time_series(collection.database[base]))
+def _lineage(database: Database[Document], name: str) -> list[Mapping[str, Any]]:
+    """How the server lists a collection, and of a view or a series, those that hold its documents."""
+    listed = next(database.list_collections(filter={"name": name}), None)
+    if listed is None:
+        return []
+    options = listed["options"]
+    base = options.get("viewOn", f"system.buckets.{name}" if "timeseries" in options else name)
+    return [
+        listed,
+        *(_lineage(database, base) if base != name and "uuid" not in listed.get("info", ()) else ()),
+    ]

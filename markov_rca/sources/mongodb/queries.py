@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import polars as pl
 
-from markov_rca.columns import TIMESTAMP
+from markov_rca.columns import ATTRIBUTE_PREFIX, TIMESTAMP
 from markov_rca.quality import QualityLog
 from markov_rca.sources import limits
+from markov_rca.sources.cache import Cache, CachedLog
 from markov_rca.sources.cleaning import Unreadable
 from markov_rca.sources.documents import Document
 from markov_rca.sources.layout import CLIENT, PLATFORM
@@ -32,13 +34,17 @@ class ScopeQueries:
     def has_events(self) -> bool:
         return self._exists({})
 
-    def rows(self, span: Span, quality: QualityLog, attributes: bool) -> Iterator[pl.DataFrame]:
-        """The span's events, not yet cleaned."""
-        stored = self._as_stored(span)
-        queries = self._sliced(filters.dates_in(stored))
-        unreadable = Unreadable()
-        if self._has_more_than_dates():
-            queries += [query for unit in filters.numbers_in(stored).values() for query in self._sliced(unit)]
+    def rows(
+        self, span: Span, quality: QualityLog, attributes: bool, cache: Cache | None
+    ) -> Iterator[pl.DataFrame]:
+        """The span's events, not yet cleaned. Those whose time is text are never cached."""
+        stored, unreadable, queries = self._as_stored(span), Unreadable(), []
+        if cache and (cached := self._through(cache, span)) is not None:
+            cached = cached if attributes else cached.select(pl.exclude(f"^{ATTRIBUTE_PREFIX}.*$"))
+            yield within(cached, cached[TIMESTAMP], span)[0]
+        else:
+            queries += self._queries([stored])
+        if self._has_more_than_dates:
             queries.append(filters.any_of(self._time, filters.texts_in(stored)))
             self._count_timeless(unreadable)
         yield from self._rows(queries, span, attributes, unreadable)
@@ -47,19 +53,39 @@ class ScopeQueries:
             unreadable.note_on(quality)
 
     def size(self, span: Span) -> int:
-        ranges, texts = [filters.dates_in(span)], 0
-        if self._has_more_than_dates():
-            ranges += filters.numbers_in(self._as_stored(span)).values()
-            texts = sum(map(len, self._text_rows(span)))
-        return texts + sum(self._collection.count_documents(self._of_scope | {self._time: r}) for r in ranges)
+        texts = sum(map(len, self._text_rows(span))) if self._has_more_than_dates else 0
+        return texts + self._count(self._as_stored(span))
 
     def extent(self) -> Span | None:
         found = [self._ends_of(filters.dates_in(filters.ALL_TIME), self._events.sampled_dates)]
-        if is_mixed := self._has_more_than_dates():
+        if is_mixed := self._has_more_than_dates:
             found += map(self._ends_of, filters.numbers_in(filters.ALL_TIME).values())
         if is_mixed and self._exists({self._time: {"$type": "string"}}):
             found += self._ends_of_texts()
         return covering(found)
+
+    def _through(self, cache: Cache, span: Span) -> pl.DataFrame | None:
+        def fetch(spans: list[Span]) -> Iterator[pl.DataFrame]:
+            return self._rows(self._queries(spans), None, True, Unreadable())
+
+        if not (identity := self._events.identity):
+            return None
+        columns = len(self._events.layout.columns())
+        return CachedLog(cache, f"{identity} {self._of_scope}", columns, self._count, fetch).rows(span)
+
+    def _ranges(self, span: Span) -> list[Document]:
+        return [
+            filters.dates_in(span),
+            *(filters.numbers_in(span).values() if self._has_more_than_dates else ()),
+        ]
+
+    def _queries(self, spans: list[Span]) -> list[Document]:
+        return [query for span in spans for each in self._ranges(span) for query in self._sliced(each)]
+
+    def _count(self, span: Span) -> int:
+        return sum(
+            self._collection.count_documents(self._of_scope | {self._time: r}) for r in self._ranges(span)
+        )
 
     def _as_stored(self, span: Span) -> Span:
         margin = filters.WIDEST_OFFSET * self._events.is_shifted
@@ -108,6 +134,7 @@ class ScopeQueries:
         edges = [low, *(low + (high - low) // _SLICES * part for part in range(1, _SLICES)), high]
         return [{self._time: {"$gte": start, "$lt": end}} for start, end in pairwise(edges)]
 
+    @cached_property
     def _has_more_than_dates(self) -> bool:
         others = filters.any_of(self._time, filters.no_dates(self._events.finds_missing_times))
         return not self._events.has_only_dates and self._exists(others)

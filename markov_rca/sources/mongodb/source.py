@@ -13,6 +13,7 @@ from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import MongoEvents
 from markov_rca.sources.base import unknown_scope
+from markov_rca.sources.cache import Cache
 from markov_rca.sources.cleaning import clean
 from markov_rca.sources.documents import Document
 from markov_rca.sources.layout import MissingFieldError
@@ -33,8 +34,8 @@ _FIELDS_FRESH_SECONDS = 600  # a long-running process notices new fields after t
 
 
 class MongoSource:
-    def __init__(self, settings: MongoEvents, zone: ZoneInfo) -> None:
-        self.settings, self._zone = settings, zone
+    def __init__(self, settings: MongoEvents, zone: ZoneInfo, cache: Cache | None = None) -> None:
+        self.settings, self._zone, self._cache = settings, zone, cache
         self._client: MongoClient[Document] | None = None
         self._collections: dict[Namespace, tuple[float, EventCollection]] = {}
         self._lock = Lock()
@@ -77,7 +78,7 @@ class MongoSource:
     ) -> Iterator[pl.DataFrame]:
         with explained_errors(self.settings):
             if events := self._holder(scope):
-                batches = ScopeQueries(events, scope).rows(span, quality, attributes)
+                batches = ScopeQueries(events, scope).rows(span, quality, attributes, self._cache)
                 yield from clean(batches, self.settings.names, quality, lambda: events.sample_rows)
 
     def size(self, scope: Scope, span: Span) -> int:
@@ -90,6 +91,8 @@ class MongoSource:
             self.client.admin.command("ping")
 
     def close(self) -> None:
+        if self._cache:
+            self._cache.trim()
         with self._lock:
             if self._client is not None:
                 self._client.close()
