@@ -1,19 +1,16 @@
 """What a change in a goal comes to in money."""
 
-import re
 from collections import defaultdict
-from contextlib import suppress
-from math import isfinite
 
 import numpy as np
 
+from markov_rca.amounts import read_amounts
 from markov_rca.diagnosis.evidence import Evidence
 from markov_rca.diagnosis.findings import Cause, Impact
 from markov_rca.markov.window import Sample
 
 CURRENCY = "currency"  # the attribute that names it
 _FEWEST_VALUES = 30  # a segment's own events say what one is worth, if it has this many
-_DECIMAL_COMMA = re.compile(r",\d{1,2}\D*$")
 
 
 def with_values(cause: Cause, evidence: Evidence) -> Cause:
@@ -63,23 +60,10 @@ def _amounts(chosen: list[tuple[Sample, np.ndarray]], field: str) -> dict[str | 
         for sample, is_chosen in chosen
         for pair in zip(sample.values(field, is_chosen), sample.values(CURRENCY, is_chosen), strict=True)
     ]
-    texts = {text for text, _ in written if text}
-    has_decimal_comma = any(map(_DECIMAL_COMMA.search, texts))
-    parsed = {text: _parsed(text, has_decimal_comma) for text in texts}
+    parsed = read_amounts(text for text, _ in written)
     amounts = defaultdict(list)
     for text, currency in written:
-        amount, sign = parsed[text] if text else (None, None)
-        if amount is not None and isfinite(amount):
+        if text in parsed:
+            amount, sign = parsed[text]
             amounts[currency.strip().upper() if currency else sign].append(amount)
     return amounts
-
-
-def _parsed(text: str, has_decimal_comma: bool) -> tuple[float | None, str | None]:
-    """A number, or a price as a spreadsheet writes it, such as `1.234,50 €`."""
-    if not has_decimal_comma:
-        with suppress(ValueError):
-            return float(text), None
-    from price_parser import Price
-
-    price = Price.fromstring(text, decimal_separator="," if has_decimal_comma else ".")
-    return price.amount_float and price.amount_float * (-1 if "-" in text else 1), price.currency

@@ -70,14 +70,17 @@ def typed(section: type[S], **options: Any) -> S:
 
 def problems_in(error: ValidationError, given: Any = None) -> str:
     """One line that names each wrong key, and none of the values."""
-    plain = {"extra_forbidden": "is not a known setting", "missing": "is missing"}
     problems = []
     for problem in error.errors():
-        key = _key(problem["loc"], given)
+        key, types = _key(problem["loc"], given), problem.get("ctx", {}).get("expected_tags")
+        plain = {
+            "extra_forbidden": " is not a known setting",
+            "missing": " is missing",
+            "union_tag_not_found": ".type is missing",
+            "union_tag_invalid": f".type must be one of {types}",
+        }
         message = problem["msg"].removeprefix("Value error, ").rstrip(".")
-        problems.append(
-            f"{key} {plain[problem['type']]}" if problem["type"] in plain else f"{key}: {message}"
-        )
+        problems.append(key + plain.get(problem["type"], f": {message}"))
     return "; ".join(problems) + "."
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from itertools import chain
 from typing import Any, Literal
 
 import polars as pl
 
+from markov_rca.amounts import read_amounts
 from markov_rca.errors import InputError
 from markov_rca.settings.sources import AnomalyFields
 from markov_rca.sources.base import OnBadAnomaly
@@ -90,9 +92,11 @@ def _typed(rows: pl.DataFrame, reader: TimeReader, where: str) -> pl.DataFrame:
         raise AmbiguousDateError(f"{where}: {error}") from None
     unread = texts.set(times.is_not_null(), None)
     parts = {role: (index * rows.height, rows.height) for index, role in enumerate(roles)}
+    counts = [rows[role] for role in ("expected", "observed") if role in rows]
+    numbers = {text: read[0] for text, read in read_amounts(chain(*counts)).items()}
     return rows.with_columns(
         *(times.slice(*part).alias(role) for role, part in parts.items()),
-        *(rows[role].cast(pl.Float64, strict=False) for role in ("expected", "observed") if role in rows),
+        *(pl.Series(each.name, map(numbers.get, each), pl.Float64) for each in counts),
         unread=pl.coalesce([unread.slice(*part) for part in parts.values()]),
     )
 

@@ -275,7 +275,8 @@ def find_layout(
         attributes = {name: _named(names, name, "correct events.attributes") for name in reading.attributes}
     by_name: dict[str, tuple[str, ...]] = {name: (field,) for name, field in attributes.items()}
     for name, fields in _money_fields(names, vendor, reading.value).items():
-        by_name[name] = tuple(dict.fromkeys([*by_name.get(name, ()), *fields]))
+        own = tuple(dict.fromkeys([*by_name.get(name, ()), *fields]))
+        by_name = {other: each for other, each in by_name.items() if each[0] not in own} | {name: own}
     return Layout(roles, by_name, vendor, names.packed, is_loaded)
 
 

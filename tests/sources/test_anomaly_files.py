@@ -33,6 +33,22 @@ def test_however_they_were_saved(read, text):
     assert read(text) == ANOMALIES
 
 
+@pytest.mark.parametrize(
+    ("cells", "figures"),
+    [
+        ("1234.5;20", (1234.5, 20)),
+        ("1,234.5;2,000", (1234.5, 2000)),
+        ("1234,5;2.000", (1234.5, 2000)),
+        ("\uff11\uff12\uff0e\uff15;0", (12.5, 0)),
+        ("12,50;12.50", (12.5, 12.5)),
+        ("inf;#DIV/0!", (None, None)),
+    ],
+)
+def test_its_figures_however_they_were_written(read, cells, figures):
+    (alert,) = read(f"event;start;end;expected;observed\ncart;2026-06-30 14:00;;{cells}\n")
+    assert (alert.expected, alert.observed) == figures
+
+
 def test_from_a_dataframe():
     times = {"start": [at("14:00", day=3), at("14:30")], "end": [at("15:00"), pd.NaT]}
     assert frame_anomalies(pd.DataFrame({"event": ["cart", "NA"], **times}), ZONE) == ANOMALIES
