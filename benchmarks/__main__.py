@@ -3,7 +3,17 @@
 import subprocess
 import sys
 
-SPEED = ("in_memory", "commands", "mongodb", "large_windows", "fleet", "latency", "dashboard", "chains")
+SPEED = (
+    "in_memory",
+    "commands",
+    "mongodb",
+    "large_windows",
+    "fleet",
+    "watching",
+    "latency",
+    "dashboard",
+    "chains",
+)
 OTHERS = ("accuracy", "detection", "shared_incidents", "soak")
 
 

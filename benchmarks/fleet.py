@@ -14,7 +14,7 @@ import psutil
 import yaml
 from pymongo import MongoClient
 
-from benchmarks.fleet_data import COLLECTION, HUGE, INCIDENTS, SCOPES, fill, held_back
+from benchmarks.fleet_data import COLLECTION, HUGE, INCIDENTS, SCOPES, WINDOW_EVENTS, fill, held_back
 from benchmarks.harness import print_table
 from markov_rca.settings.loading import load_settings
 from markov_rca.simulation.shop import ATTRIBUTES
@@ -51,22 +51,25 @@ class Timed:
 class Fleet:
     folder: Path
     mongo: Mongo
-    influx: Influx
+    influx: Influx | None
     receiver: Receiver
 
-    def config(self, name: str, alerts: list[Anomaly], **pipeline: int) -> Path:
-        """With a store, a cache and alerts of its own."""
+    def config(self, name: str, alerts: list[Anomaly] | None, **pipeline: int) -> Path:
+        """With a store, a cache and alerts of its own. With none, it detects."""
         events = {"type": "mongodb", "uri": self.mongo.uri, "database": "fleet", "collection": COLLECTION}
         settings = {
             "events": {**events, "attributes": list(ATTRIBUTES)},
-            "anomalies": {"type": "influxdb", "url": self.influx.url, "database": name},
+            "anomalies": {"type": "influxdb", "url": self.influx.url, "database": name}
+            if alerts
+            else {"type": "detect"},
             "store": f"sqlite:///{name}.db",
             "pipeline": {"cache_folder": f"{name}-cache", **pipeline},
             "notify": [{"type": "webhook", "url": self.receiver.url}],
         }
         path = self.folder / f"{name}.yaml"
         path.write_text(yaml.safe_dump(settings))
-        write_anomalies(load_settings(path).anomalies, alerts)
+        if alerts:
+            write_anomalies(load_settings(path).anomalies, alerts)
         return path
 
     def run(self, config: Path, status: int = 0) -> Timed:
@@ -133,7 +136,10 @@ def open_incidents(fleet: Fleet, alerts: list[Anomaly]) -> None:
     now = alerts[0].end - timedelta(minutes=10)
     firing, later = [replace(each, end=None) for each in alerts], now + timedelta(minutes=1)
     config, uncached = fleet.config("open", firing), fleet.config("uncached", firing, cache_mb=0)
-    with MongoClient(fleet.mongo.uri) as client, held_back(client.fleet, now) as arrive_until:
+    with (
+        MongoClient(fleet.mongo.uri) as client,
+        held_back(client.fleet, SCOPES[: len(WINDOW_EVENTS)], now) as arrive_until,
+    ):
         first = fleet.run_at(config, now)
         shutil.copy(fleet.folder / "open.db", fleet.folder / "uncached.db")
         arrive_until(later)

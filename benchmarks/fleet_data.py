@@ -43,10 +43,10 @@ def fill(database: Database) -> list[Anomaly]:
         if number < INCIDENTS:
             hours[scope] = WINDOW_HOURS[number % logs]
         if number < logs:
-            _insert(collection(scope), _log(WINDOW_EVENTS[number], hours[scope], number, 4, 24 * _HOUR))
+            insert(collection(scope), _log(WINDOW_EVENTS[number], hours[scope], number, 4, 24 * _HOUR))
         else:
             database.create_collection(collection(scope).name, viewOn=collection(SCOPES[number % logs]).name)
-    _insert(collection(HUGE), _log(HUGE_EVENTS, hours[HUGE], logs, weeks=1, lead_up=timedelta()))
+    insert(collection(HUGE), _log(HUGE_EVENTS, hours[HUGE], logs, weeks=1, lead_up=timedelta()))
     return [
         Anomaly(scope, event, _END - length * _HOUR + timedelta(minutes=10 * late), _END)
         for scope, length in hours.items()
@@ -55,10 +55,10 @@ def fill(database: Database) -> list[Anomaly]:
 
 
 @contextmanager
-def held_back(database: Database, now: datetime) -> Iterator[Callable[[datetime], None]]:
+def held_back(database: Database, scopes: list[Scope], now: datetime) -> Iterator[Callable[[datetime], None]]:
     """The logs as they stood at `now`, and a function to let more arrive. One event in 100 comes late."""
     held = {}
-    for scope in SCOPES[: len(WINDOW_EVENTS)]:
+    for scope in scopes:
         collection = database[COLLECTION.format(**scope._asdict())]
         recent = collection.find({"timestamp": {"$gte": now - _LATENESS}}, sort=[("timestamp", 1)])
         arrivals = [
@@ -96,7 +96,7 @@ def _log(events: float, hours: int, seed: int, weeks: int, lead_up: timedelta) -
     return log.assign(timestamp=(log["timestamp"] + (_END - end)).dt.tz_localize(None))
 
 
-def _insert(collection: Collection, log: pd.DataFrame) -> None:
+def insert(collection: Collection, log: pd.DataFrame) -> None:
     for part in pl.from_pandas(log).iter_slices(100_000):
         collection.insert_many(part.to_dicts())
     collection.create_index("timestamp")
