@@ -68,7 +68,9 @@ class Identities:
     @cached_property
     def _links(self) -> tuple[pl.DataFrame, pl.Series]:
         """The pairs of a visitor id and a signed-in id that hold, and the shared ids of either sort."""
-        pairs = pl.concat(self._seen).group_by(USER, KNOWN_USER)
+        if (seen := pl.concat(self._seen)).is_empty():
+            return seen, seen[USER]
+        pairs = seen.group_by(USER, KNOWN_USER)
         links = pairs.agg(pl.col(TIMESTAMP).min(), pl.col(_LAST).max())
         is_server = pl.len().over(USER) > _MOST_PEOPLE
         servers, links = links.filter(is_server)[USER].unique(), links.filter(~is_server)

@@ -19,6 +19,7 @@ Document = dict[str, Any]
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 NESTED_EVENTS = "events"
+_LISTS = (list, np.ndarray)
 _WRAPPED_PAIRS = "event_params"  # BigQuery's console saves the list as {"event_params": [...]}
 # How mongoexport writes the types that JSON lacks.
 _WRAPPERS = ("$date", "$oid", "$uuid", "$numberLong", "$numberInt", "$numberDouble", "$numberDecimal")
@@ -67,7 +68,7 @@ def as_object(value: Any) -> Document | None:
             return None
     if type(value) is dict and list(value) == [_WRAPPED_PAIRS]:
         value = value[_WRAPPED_PAIRS]
-    if isinstance(value, list | np.ndarray):
+    if isinstance(value, _LISTS):
         pairs = [pair for pair in value if type(pair) is dict and "value" in pair]
         return {pair["key"]: _only(pair["value"]) for pair in pairs if type(pair.get("key")) is str}
     return value if isinstance(value, dict) else None
@@ -154,7 +155,7 @@ def _leaves(document: Document, prefix: str) -> Iterator[tuple[str, bool]]:
         if isinstance(value, dict) and not any(wrapper in value for wrapper in (*_WRAPPERS, "$binary")):
             if prefix.count(".") < 8:
                 yield from _leaves(value, f"{prefix}{key}.")
-        elif not isinstance(value, list | np.ndarray):
+        elif not isinstance(value, _LISTS):
             yield f"{prefix}{key}", value is None
 
 

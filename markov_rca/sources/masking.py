@@ -50,7 +50,7 @@ def mask(texts: pl.Series, keep_identifiers: bool = False) -> pl.Series:
     """The same series if there is nothing to mask."""
     distinct = texts.gather(texts.hash().arg_unique())  # faster than unique()
     suspects = distinct.filter(distinct.str.contains(_SUSPECT))
-    if keep_identifiers and not re.search(f"(?i){_SECRET_NAME}|session", texts.name):
+    if len(suspects) and keep_identifiers and not re.search(f"(?i){_SECRET_NAME}|session", texts.name):
         suspects = suspects.filter(~suspects.str.contains(_IDENTIFIER))
     changes = {text: new for text in suspects if (new := masked(text)) != text}
     return texts.replace(changes) if changes else texts

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from markov_rca.reporting.context import Mute
 from markov_rca.reporting.report import Report
 from markov_rca.store.schema import mutes, report_bodies, reports
+from markov_rca.store.transitions import unpacked
 
 
 def load_briefs(
@@ -13,10 +14,15 @@ def load_briefs(
     """By start. `which` is a condition on the `reports` table."""
     text = report_bodies.c.body if in_full else sa.func.coalesce(report_bodies.c.brief, report_bodies.c.body)
     tables = reports.join(report_bodies).outerjoin(mutes, mutes.c.id == reports.c.mute_id)
-    query = sa.select(text.label("text"), reports.c.shared_id, mutes).select_from(tables).where(which)
+    transitions = report_bodies.c.transitions if in_full else sa.null().label("transitions")
+    query = (
+        sa.select(text.label("text"), transitions, reports.c.shared_id, mutes)
+        .select_from(tables)
+        .where(which)
+    )
     return [
-        Report.model_validate_json(row.text).with_incident(
-            shared_id=row.shared_id, mute=row.id and Mute(**row._asdict())
-        )
+        Report.model_validate_json(row.text)
+        .model_copy(update=row.transitions and {"transitions": unpacked(row.transitions)})
+        .with_incident(shared_id=row.shared_id, mute=row.id and Mute(**row._asdict()))
         for row in connection.execute(query.order_by(reports.c.start, reports.c.incident_id))
     ]

@@ -16,6 +16,7 @@ from markov_rca.store.briefs import load_briefs
 from markov_rca.store.change_events import changes_before
 from markov_rca.store.mutes import current_mute
 from markov_rca.store.schema import incidents, report_bodies, reports
+from markov_rca.store.transitions import packed
 
 OWN = "-own"  # ends the id in messages of an incident whose own id has come to stand for a shared one
 _EARLIER_WITHIN = timedelta(days=90)
@@ -45,10 +46,12 @@ def save_report(connection: sa.Connection, report: Report, now: datetime, news: 
     mute = current_mute(connection, report, now)
     row = {**list_row(report), "stored_at": now, "news": news, "mute_id": mute and mute.id}
     del row["shared_id"]  # it stays until the incidents are grouped anew
-    for table, values in (
-        (reports, row),
-        (report_bodies, {"body": report.model_dump_json(), "brief": brief(report).model_dump_json()}),
-    ):
+    body = {
+        "body": report.model_dump_json(exclude={"transitions"}),
+        "brief": brief(report).model_dump_json(),
+        "transitions": packed(report.transitions),
+    }
+    for table, values in ((reports, row), (report_bodies, body)):
         if not connection.execute(table.update().where(table.c.incident_id == incident.id), values).rowcount:
             connection.execute(table.insert(), {"incident_id": incident.id, **values})
 

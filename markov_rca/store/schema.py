@@ -126,6 +126,7 @@ report_bodies = sa.Table(
     sa.Column("incident_id", Id, sa.ForeignKey("reports.incident_id", ondelete="CASCADE"), primary_key=True),
     sa.Column("body", sa.Text, nullable=False),
     sa.Column("brief", sa.Text),  # the same without its evidence
+    sa.Column("transitions", sa.LargeBinary),  # null where the body has them
 )
 
 mutes = sa.Table(

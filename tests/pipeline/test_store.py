@@ -11,7 +11,10 @@ from markov_rca.pipeline.intake import take_in
 from markov_rca.store import migrations
 from markov_rca.store.anomalies import anomalies_in
 from markov_rca.store.database import open_store
+from markov_rca.store.reports import load_report, save_report
+from markov_rca.store.schema import report_bodies
 from markov_rca.values import Anomaly, Scope, Span
+from tests.support.reports import make_report
 from tests.support.servers import free_port
 from tests.support.site import at
 
@@ -64,3 +67,16 @@ def test_a_writer_waits_no_longer_than_it_asked_to(store_url):
         for store in (other, holder):
             with pytest.raises(TransientError, match="lock"), store.transaction(wait_seconds=0.05):
                 pass
+
+
+def test_a_report_of_many_names_is_stored_exactly_in_a_tenth_of_its_json(store_url):
+    large = make_report(extra_states=500)
+    some = large.model_copy(
+        update={"transitions": large.transitions[:7]}
+    )  # their shares follow from no counts
+    with open_store(store_url) as store, store.transaction() as connection:
+        for report in (some, large.model_copy(update={"transitions": []}), large):
+            save_report(connection, report, at(3))
+            assert load_report(connection, report.incident.id).transitions == report.transitions
+        stored = connection.execute(sa.select(report_bodies)).one()
+    assert sum(map(len, stored)) < len(large.model_dump_json()) / 10
