@@ -123,7 +123,10 @@ def within(
             listed(name.removeprefix(columns.ATTRIBUTE_PREFIX) for name in sorted(names))
             for names in (unknown, seen)
         )
-        raise InputError(f"The events have no attribute {missing}{f', only {known}' if known else ''}.")
+        raise InputError(
+            f"The events have no attribute {missing}{f', only {known}' if known else ''}. "
+            "If the log has that field, list it with --attribute or events.attributes."
+        )
 
 
 def _without_redeliveries(events: pl.DataFrame, quality: QualityLog) -> pl.DataFrame:

@@ -49,6 +49,7 @@ NANOSECONDS = "nanoseconds"
 
 _OF_THE_TIME = (TIMESTAMP, DATE, RECEIVED)
 _MAX_FOUND_ATTRIBUTES = 24
+_WIDEST_TABLE, _OF_A_WIDER = 64, 16  # attributes. The second is as many as a diagnosis searches.
 _ALWAYS_WANTED = re.compile(
     r"browser|device|os|country|region|language|locale|appversion|plan|variant|revenue|value|total|currency"
 )
@@ -77,6 +78,7 @@ class Layout:
     vendor: Vendor | None = None
     packed: frozenset[str] = frozenset()  # columns that hold several fields, as JSON text does
     is_loaded: bool = False
+    unread: tuple[str, ...] = ()  # the columns of a wide table that did not become attributes
 
     @property
     def is_utc(self) -> bool:
@@ -268,16 +270,22 @@ def find_layout(
         roles |= dict.fromkeys(dropped if is_named else (), ())
     roles = {role: fields for role, fields in roles.items() if fields}
 
+    unread: list[str] = []
     if reading.attributes is None:
         taken = {field for role, fields in roles.items() for field in fields if role != PAGE or vendor}
         attributes = _found_attributes(names, vendor, taken)
+        if len(attributes) > _WIDEST_TABLE:
+            unread = sorted(attributes, key=_unlikeliness)[_OF_A_WIDER:]
+            attributes = {name: field for name, field in attributes.items() if name not in unread}
     else:
         attributes = {name: _named(names, name, "correct events.attributes") for name in reading.attributes}
     by_name: dict[str, tuple[str, ...]] = {name: (field,) for name, field in attributes.items()}
     for name, fields in _money_fields(names, vendor, reading.value).items():
         own = tuple(dict.fromkeys([*by_name.get(name, ()), *fields]))
         by_name = {other: each for other, each in by_name.items() if each[0] not in own} | {name: own}
-    return Layout(roles, by_name, vendor, names.packed, is_loaded)
+    return Layout(
+        roles, by_name, vendor, names.packed, is_loaded, tuple(name for name in unread if name not in by_name)
+    )
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:
@@ -405,6 +413,13 @@ def _found_attributes(names: FieldNames, vendor: Vendor | None, taken: set[str])
         if is_wanted and len(found) < _MAX_FOUND_ATTRIBUTES and field not in found.values():
             found.setdefault(name, field)
     return found
+
+
+def _unlikeliness(name: str) -> tuple[bool, ...]:
+    """Of describing the user. Values are not looked at, so that all the files of an export agree."""
+    words = [_key(each) for each in (name, *re.split(r"[\W_]", name))]
+    is_usual = [bool(_ALWAYS_WANTED.fullmatch(word)) for word in words]
+    return not is_usual[0], bool(_BOOKKEEPING.search(name)), not any(is_usual)
 
 
 def _key(name: str) -> str:

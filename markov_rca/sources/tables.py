@@ -13,7 +13,7 @@ from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import Reading
 from markov_rca.sources.base import unknown_scope
 from markov_rca.sources.cleaning import Unreadable, clean, note_skipped
-from markov_rca.sources.layout import CLIENT, PLATFORM, Layout
+from markov_rca.sources.layout import CLIENT, PLATFORM, Layout, listed
 from markov_rca.values import Scope, Span, from_ns, to_ns
 
 _NS_PER_TICK = {"ms": 10**6, "us": 10**3, "ns": 1}
@@ -69,6 +69,9 @@ class TableSource:
         for table in self.tables:
             table.unreadable.note_on(quality)
         note_skipped(self.skipped, quality)
+        unread = list(dict.fromkeys(name for table in self.tables for name in table.layout.unread))
+        text = "columns of a wide table were not read: list the attributes to choose others"
+        quality.add("unread_columns", text, len(unread), listed(unread, 6))
         return clean(self._rows(scope, span, attributes), self._reading.names, quality, self.sample)
 
     def size(self, scope: Scope, span: Span) -> int:

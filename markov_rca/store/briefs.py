@@ -5,7 +5,6 @@ import sqlalchemy as sa
 from markov_rca.reporting.context import Mute
 from markov_rca.reporting.report import Report
 from markov_rca.store.schema import mutes, report_bodies, reports
-from markov_rca.store.transitions import unpacked
 
 
 def load_briefs(
@@ -21,8 +20,17 @@ def load_briefs(
         .where(which)
     )
     return [
-        Report.model_validate_json(row.text)
-        .model_copy(update=row.transitions and {"transitions": unpacked(row.transitions)})
-        .with_incident(shared_id=row.shared_id, mute=row.id and Mute(**row._asdict()))
+        _parsed(row.text, row.transitions).with_incident(
+            shared_id=row.shared_id, mute=row.id and Mute(**row._asdict())
+        )
         for row in connection.execute(query.order_by(reports.c.start, reports.c.incident_id))
     ]
+
+
+def _parsed(text: str, transitions: bytes | None) -> Report:
+    report = Report.model_validate_json(text)
+    if transitions is None:
+        return report
+    from markov_rca.store.transitions import unpacked  # lists need no Polars
+
+    return report.model_copy(update={"transitions": unpacked(transitions)})

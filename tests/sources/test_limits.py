@@ -100,3 +100,14 @@ def test_too_many_rows(tmp_path, monkeypatch):
             read(source)
     with pytest.raises(InputError, match="over 2 anomalies"):
         read_anomaly_file(tmp_path / "alerts.csv", ZONE)
+
+
+@pytest.mark.parametrize(("others", "taken"), [(61, 64), (300, 16)])
+def test_of_a_wide_table_the_likeliest_attributes_are_read_and_the_rest_are_noted(others, taken):
+    flags = {f"flag_{number}": "on" for number in range(others)}
+    row = event("u", "home", "10:00", order_id="o", **flags, user_country="DE", browser="Safari")
+    events, quality = read(frame_source(pl.DataFrame([row]), ZONE))
+    assert {"@browser", "@user_country", "@flag_0"} < set(events.columns)
+    assert events.width == 3 + taken and ("@order_id" in events.columns) == (others == 61)
+    assert sum(each.count for each in quality.values()) == others + 3 - taken
+    assert "@flag_60" in read(frame_source(pl.DataFrame([row]), ZONE, attributes=["flag_60"]))[0].columns
