@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from functools import cache
 from io import BytesIO
 from operator import attrgetter
+from typing import Any
 
 import polars as pl
 from pydantic import TypeAdapter
 
 from markov_rca.diagnosis.findings import Transition
 
-_TYPES = {name: field.annotation for name, field in Transition.model_fields.items()}
+_TYPES: dict[str, Any] = {name: field.annotation for name, field in Transition.model_fields.items()}
 _adapter = cache(lambda: TypeAdapter(list[Transition]))
 
 
