@@ -1,5 +1,6 @@
 """Events and anomalies from DataFrames in memory: pandas, Polars or Arrow."""
 
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -19,7 +20,7 @@ from markov_rca.sources.documents import exploded, field_paths, flattened, from_
 from markov_rca.sources.json_columns import SAMPLE_ROWS, packed_fields
 from markov_rca.sources.layout import FieldNames, find_layout
 from markov_rca.sources.opening import reading_from
-from markov_rca.sources.tables import TableSource, extent_of, within
+from markov_rca.sources.tables import TableSource, extent_of, rows_in
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.values import Anomaly, Span
 
@@ -65,18 +66,29 @@ class _Columns:
         if isinstance(frame, pl.DataFrame):
             self._converted = flattened(exploded(frame)).to_dict()
         self.names = list(self._converted) or [str(name) for name in frame.columns]
+        self._rows_converted: Counter[str] = Counter()
         self._locks = {name: Lock() for name in self.names}
         self.packed = packed_fields(self.names, lambda names: {name: self._sample(name) for name in names})
 
     def __getitem__(self, name: str) -> pl.Series:
         with self._locks[name]:
             if name not in self._converted:
-                column = self._frame.iloc[:, self.names.index(name)]
-                if name in self.packed and not any(type(value) is str for value in self._sample(name)):
-                    self._converted[name] = pl.Series(name, column.tolist(), dtype=pl.Object)
-                else:
-                    self._converted[name] = _from_pandas(column).alias(name)
+                self._converted[name] = self._convert(name, slice(None))
         return self._converted[name]
+
+    def part(self, name: str, rows: slice | pl.Series) -> pl.Series:
+        """A few hours of a long log are converted alone, until such parts add up to the whole column."""
+        if not isinstance(rows, slice):
+            return self[name].filter(rows)
+        self._rows_converted[name] += max(rows.stop - rows.start, len(self._frame) // 20)
+        is_part = name not in self._converted and self._rows_converted[name] <= len(self._frame)
+        return self._convert(name, rows) if is_part else self[name][rows]
+
+    def _convert(self, name: str, rows: slice) -> pl.Series:
+        column = self._frame.iloc[:, self.names.index(name)].iloc[rows]
+        if name in self.packed and not any(type(value) is str for value in self._sample(name)):
+            return pl.Series(name, column.tolist(), dtype=pl.Object)
+        return _from_pandas(column).alias(name)
 
     def _sample(self, name: str) -> list[Any]:
         column = (
@@ -102,10 +114,10 @@ class _FrameTable:
         return extent_of(self._times)
 
     def rows(self, span: Span | None, attributes: bool) -> Iterator[pl.DataFrame]:
-        fields = self.layout.columns(attributes)
+        fields, rows = self.layout.columns(attributes), rows_in(self._times, span)
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            frame = pl.DataFrame(list(pool.map(self._columns.__getitem__, fields)))
-        raw, times = within(frame, self._times, span)
+            raw = pl.DataFrame(list(pool.map(lambda name: self._columns.part(name, rows), fields)))
+        times = self._times[rows] if isinstance(rows, slice) else self._times.filter(rows)
         yield self.layout.to_events(raw, times, attributes)
 
     def scope_rows(self) -> Iterator[pl.DataFrame]:

@@ -128,17 +128,19 @@ class TableSource:
 
 def within(frame: pl.DataFrame, times: pl.Series, span: Span | None) -> tuple[pl.DataFrame, pl.Series]:
     """The rows whose time is in the span, and those times."""
+    keep = rows_in(times, span)
+    return (frame[keep], times[keep]) if isinstance(keep, slice) else (frame.filter(keep), times.filter(keep))
+
+
+def rows_in(times: pl.Series, span: Span | None) -> slice | pl.Series:
     if span is None:
-        keep = times.is_not_null()
-    else:
-        tick = _NS_PER_TICK[times.dtype.time_unit]  # type: ignore[attr-defined]
-        start, end = (min(max(-(-to_ns(edge) // tick), 0), 2**63 - 1) for edge in (span.start, span.end))
-        ticks = times.to_physical()
-        if not ticks.has_nulls() and ticks.is_sorted():  # as most logs are, and then nothing is copied
-            first, last = ticks.search_sorted(start, "left"), ticks.search_sorted(end, "left")
-            return frame[first:last], times[first:last]
-        keep = ticks.is_between(start, end, closed="left")
-    return frame.filter(keep), times.filter(keep)
+        return times.is_not_null()
+    tick = _NS_PER_TICK[times.dtype.time_unit]  # type: ignore[attr-defined]
+    start, end = (min(max(-(-to_ns(edge) // tick), 0), 2**63 - 1) for edge in (span.start, span.end))
+    ticks = times.to_physical()
+    if not ticks.has_nulls() and ticks.is_sorted():  # as most logs are, and then nothing is copied
+        return slice(ticks.search_sorted(start, "left"), ticks.search_sorted(end, "left"))
+    return ticks.is_between(start, end, closed="left")
 
 
 def extent_of(times: pl.Series) -> Span | None:

@@ -15,7 +15,7 @@ from markov_rca.settings.sources import MongoEvents
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
 from markov_rca.sources.frames import frame_source
-from markov_rca.sources.mongodb import queries
+from markov_rca.sources.mongodb import collection, queries
 from markov_rca.sources.mongodb.connection import explained_errors
 from markov_rca.sources.mongodb.loading import load_events
 from markov_rca.sources.opening import open_events, open_files
@@ -111,12 +111,19 @@ def test_dotted_paths_views_and_time_series(mongod):
 
 
 @pytest.mark.parametrize("as_stored", [lambda time: time, lambda time: time.timestamp()])
-def test_reading_in_slices_loses_and_repeats_nothing(mongod, monkeypatch, as_stored):
-    monkeypatch.setattr(queries, "_WORTH_SLICING", 10)
+@pytest.mark.parametrize("few", [1_000, 50])
+def test_reading_in_slices_loses_and_repeats_nothing(mongod, monkeypatch, as_stored, few):
+    monkeypatch.setattr(queries, "_SLICE_DOCUMENTS", 100)
+    monkeypatch.setattr(collection, "FEW", few)
     times = [at("10:00") + timedelta(milliseconds=step) for step in range(700)]
     settings = in_mongodb(mongod, [event("u", "home", as_stored(time)) for time in times])
     found = rows(settings, "timestamp", span=Span(times[50], times[651]))
     assert found == [(time,) for time in times[50:651]]
+
+
+def test_a_slice_too_large_for_one_document_is_read_whole(mongod):
+    settings = in_mongodb(mongod, [event("u", "home", "10:00", note="long " * 10_000)] * 400)
+    assert len(rows(settings)) == 400
 
 
 @pytest.mark.parametrize("name", ["series", "view of series", "sparse", "view of sparse"])

@@ -1,6 +1,7 @@
 """One collection of events: its fields, its index, and its documents as tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from importlib.metadata import version
@@ -27,6 +28,7 @@ from markov_rca.values import Scope
 
 _OLDEST, _NEWEST = 100, 300
 _BATCH_DOCUMENTS = 5_000
+FEW = 70_000  # documents
 _RELEASES = version("markov-rca"), pl.__version__  # Polars' hashes may change with its release
 
 
@@ -102,21 +104,10 @@ class EventCollection:
         has_uuid = any("uuid" in each.get("info", ()) for each in self._lineage)
         if not has_uuid or self.is_indexed is False or self.is_shifted:
             return None
-        fields = self.layout.roles.items(), self.layout.attributes.items(), self._packed, self._dotted_keys
-        reading = (
-            self._settings.model_dump_json(),
-            self._settings.uri.get_secret_value(),
-            self._reader.zone.key,
-        )
-        return repr(
-            (
-                _RELEASES,
-                self._lineage,
-                reading,
-                self.layout.vendor,
-                [sorted(map(str, each)) for each in fields],
-            )
-        )
+        layout, settings = self.layout, self._settings
+        fields = layout.roles.items(), layout.attributes.items(), self._packed, self._dotted_keys
+        config = settings.model_dump_json(), settings.uri.get_secret_value(), self._reader.zone.key
+        return repr((_RELEASES, self._lineage, config, layout.vendor, [sorted(map(str, f)) for f in fields]))
 
     def of_scope(self, scope: Scope) -> Document:
         return {
@@ -142,6 +133,20 @@ class EventCollection:
         with self.collection.find(query, projection, batch_size=_BATCH_DOCUMENTS, **options) as cursor:
             while documents := cursor.to_list(_BATCH_DOCUMENTS):
                 yield self._columns(documents, attributes, keys)
+
+    def fetch_few(self, query: Document, attributes: bool) -> Iterator[pl.DataFrame]:
+        """The same, if they may fit one document. A list for each field decodes in a third of the time."""
+        fields = self.layout.columns(attributes)
+        lists = {f"_{at}": {"$push": {"$ifNull": [f"${field}", None]}} for at, field in enumerate(fields)}
+        stages: list[Document] = [{"$match": query}, {"$limit": FEW + 1}, {"$group": {"_id": None, **lists}}]
+        found = None
+        if all(map(self.can_name, fields)):
+            with suppress(OperationFailure):  # over 16 MB. `fetch` meets any other failure again.
+                found = self.collection.aggregate(stages).to_list()
+        if found is None or any(len(each["_0"]) > FEW for each in found):
+            yield from self.fetch(query, attributes)
+        else:
+            yield from (self._table(zip(fields, map(each.get, lists), strict=True)) for each in found)
 
     def to_events(self, raw: pl.DataFrame, attributes: bool, unreadable: Unreadable) -> pl.DataFrame:
         """With a null time where that is unreadable."""
@@ -170,11 +175,13 @@ class EventCollection:
 
     def _columns(self, documents: list[Document], attributes: bool, keys: dict[str, str]) -> pl.DataFrame:
         found: dict[str, list[Any]] = {}
+        fields = self.layout.columns(attributes)
+        return self._table((field, values_at(documents, keys.get(field, field), found)) for field in fields)
+
+    def _table(self, columns: Iterable[tuple[str, Any]]) -> pl.DataFrame:
         return pl.DataFrame(
-            (_time_series if field == self.time_field else text_series)(
-                field, values_at(documents, keys.get(field, field), found)
-            )
-            for field in self.layout.columns(attributes)
+            (_time_series if field == self.time_field else text_series)(field, values)
+            for field, values in columns
         )
 
     def _values(self, field: str, query: Document) -> list[Any]:

@@ -1,10 +1,11 @@
-"""One scope's events in a collection: reading a span, sizing it, and result the first and the last."""
+"""One scope's events in a collection: reading a span, sizing it, and finding the first and the last."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import pairwise
+from math import ceil
 from typing import Any
 
 import polars as pl
@@ -17,13 +18,14 @@ from markov_rca.sources.cleaning import Unreadable
 from markov_rca.sources.documents import Document
 from markov_rca.sources.layout import CLIENT, PLATFORM
 from markov_rca.sources.mongodb import filters
-from markov_rca.sources.mongodb.collection import EventCollection
+from markov_rca.sources.mongodb.collection import FEW, EventCollection
 from markov_rca.sources.tables import covering, extent_of, within
 from markov_rca.values import Scope, Span
 
-_SLICES = 6
-_WORTH_SLICING = 20_000  # documents
+_SLICE_DOCUMENTS = 10_000
 _CURSORS = 3
+
+Stream = Iterator[pl.DataFrame]
 
 
 class ScopeQueries:
@@ -34,20 +36,18 @@ class ScopeQueries:
     def has_events(self) -> bool:
         return self._exists({})
 
-    def rows(
-        self, span: Span, quality: QualityLog, attributes: bool, cache: Cache | None
-    ) -> Iterator[pl.DataFrame]:
+    def rows(self, span: Span, quality: QualityLog, attributes: bool, cache: Cache | None) -> Stream:
         """The span's events, not yet cleaned. Those whose time is text are never cached."""
-        stored, unreadable, queries = self._as_stored(span), Unreadable(), []
+        stored, unreadable, streams = self._as_stored(span), Unreadable(), []
         if cache and (cached := self._through(cache, span)) is not None:
             cached = cached if attributes else cached.select(pl.exclude(f"^{ATTRIBUTE_PREFIX}.*$"))
             yield within(cached, cached[TIMESTAMP], span)[0]
         else:
-            queries += self._queries([stored])
+            streams += self._streams([stored], attributes)
         if self._has_more_than_dates:
-            queries.append(filters.any_of(self._time, filters.texts_in(stored)))
+            streams.append(self._texts(stored, attributes))
             self._count_timeless(unreadable)
-        yield from self._rows(queries, span, attributes, unreadable)
+        yield from self._rows(streams, span, attributes, unreadable)
         if unreadable.rows:
             unreadable.refuse_if_most_of(self._collection.estimated_document_count(), self._events.where)
             unreadable.note_on(quality)
@@ -65,8 +65,8 @@ class ScopeQueries:
         return covering(found)
 
     def _through(self, cache: Cache, span: Span) -> pl.DataFrame | None:
-        def fetch(spans: list[Span]) -> Iterator[pl.DataFrame]:
-            return self._rows(self._queries(spans), None, True, Unreadable())
+        def fetch(spans: list[Span]) -> Stream:
+            return self._rows(self._streams(spans, True), None, True, Unreadable())
 
         if not (identity := self._events.identity):
             return None
@@ -79,8 +79,9 @@ class ScopeQueries:
             *(filters.numbers_in(span).values() if self._has_more_than_dates else ()),
         ]
 
-    def _queries(self, spans: list[Span]) -> list[Document]:
-        return [query for span in spans for each in self._ranges(span) for query in self._sliced(each)]
+    def _streams(self, spans: list[Span], attributes: bool) -> list[Stream]:
+        ranges = (each for span in spans for each in self._ranges(span))
+        return [stream for each in ranges for stream in self._sliced(each, attributes)]
 
     def _count(self, span: Span) -> int:
         return sum(
@@ -110,29 +111,37 @@ class ScopeQueries:
         )
         day = timedelta(days=1)
         around = (Span(rough.start - day, rough.start), Span(rough.end, rough.end + day))
-        queries = [filters.any_of(self._time, filters.texts_in(span)) for span in around]
-        tables = self._rows(queries, None, False, Unreadable())
+        tables = self._rows([self._texts(span, False) for span in around], None, False, Unreadable())
         return [rough if rough.length else None, *(extent_of(table[TIMESTAMP]) for table in tables)]
 
-    def _text_rows(self, span: Span) -> Iterator[pl.DataFrame]:
-        return self._rows([filters.any_of(self._time, filters.texts_in(span))], span, False, Unreadable())
+    def _text_rows(self, span: Span) -> Stream:
+        return self._rows([self._texts(span, False)], span, False, Unreadable())
 
     def _rows(
-        self, queries: list[Document], span: Span | None, attributes: bool, unreadable: Unreadable
-    ) -> Iterator[pl.DataFrame]:
-        streams = [self._events.fetch(self._of_scope | query, attributes) for query in queries]
+        self, streams: list[Stream], span: Span | None, attributes: bool, unreadable: Unreadable
+    ) -> Stream:
         for raw in _joined(_interleaved(streams)):
             table = self._events.to_events(raw, attributes, unreadable)
             yield within(table.drop(CLIENT, PLATFORM, strict=False), table[TIMESTAMP], span)[0]
 
-    def _sliced(self, condition: Document) -> list[Document]:
-        """A large range in parts that can be read side by side. With no index, each would be a full scan."""
-        query = {self._time: condition}
-        if not self._events.is_indexed or not self._exists(query, skip=_WORTH_SLICING):
-            return [query]
+    def _texts(self, span: Span, attributes: bool) -> Stream:
+        return self._events.fetch(
+            self._of_scope | filters.any_of(self._time, filters.texts_in(span)), attributes
+        )
+
+    def _sliced(self, condition: Document, attributes: bool) -> list[Stream]:
+        """A range in parts that can be read side by side. With no index, each would be a full scan."""
+        events, whole = self._events, self._of_scope | {self._time: condition}
+        size = None if events.is_indexed is False else self._collection.count_documents(whole)
+        if size is None or (size > FEW and not events.is_indexed):
+            return [events.fetch(whole, attributes)]
+        slices = ceil(size / (_SLICE_DOCUMENTS if events.is_indexed else FEW))
         low, high = condition["$gte"], condition["$lt"]
-        edges = [low, *(low + (high - low) // _SLICES * part for part in range(1, _SLICES)), high]
-        return [{self._time: {"$gte": start, "$lt": end}} for start, end in pairwise(edges)]
+        edges = [*(low + (high - low) // slices * part for part in range(slices)), high]
+        return [
+            events.fetch_few(self._of_scope | {self._time: {"$gte": start, "$lt": end}}, attributes)
+            for start, end in pairwise(edges)
+        ]
 
     @cached_property
     def _has_more_than_dates(self) -> bool:
@@ -144,21 +153,21 @@ class ScopeQueries:
         if self._first(query, unreadable) is not None:
             unreadable.add(self._collection.count_documents(self._of_scope | query) - 1, None)
 
-    def _exists(self, query: Document, skip: int = 0) -> bool:
+    def _exists(self, query: Document) -> bool:
         only_the_index = {self._time: 1, "_id": 0} if self._events.can_name(self._time) else None
-        return self._collection.find_one(self._of_scope | query, only_the_index, skip=skip) is not None
+        return self._collection.find_one(self._of_scope | query, only_the_index) is not None
 
     def _first(self, query: Document, unreadable: Unreadable, **options: Any) -> pl.DataFrame | None:
         found = list(self._events.fetch(self._of_scope | query, False, limit=1, **options))
         return self._events.to_events(found[0], False, unreadable) if found else None
 
 
-def _interleaved(streams: Sequence[Iterator[pl.DataFrame]]) -> Iterator[pl.DataFrame]:
+def _interleaved(streams: Sequence[Stream]) -> Stream:
     """Every stream's tables as they come. No stream runs more than one table ahead of the reader."""
     # The server fetches one cursor's batch while we decode another's.
     waiting = list(streams)
     with ThreadPoolExecutor(_CURSORS) as pool:
-        running: dict[Future[pl.DataFrame | None], Iterator[pl.DataFrame]] = {}
+        running: dict[Future[pl.DataFrame | None], Stream] = {}
         while waiting or running:
             while waiting and len(running) < _CURSORS:
                 stream = waiting.pop(0)
@@ -170,7 +179,7 @@ def _interleaved(streams: Sequence[Iterator[pl.DataFrame]]) -> Iterator[pl.DataF
                     yield table
 
 
-def _joined(tables: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _joined(tables: Iterable[pl.DataFrame]) -> Stream:
     """Fewer, larger tables: each one costs the later steps a few milliseconds, whatever its size."""
     held: list[pl.DataFrame] = []
     for table in tables:
