@@ -15,20 +15,23 @@ from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
 
 ONSET = datetime(2026, 6, 30, 14, tzinfo=UTC)
-END, LAST = ONSET + timedelta(hours=3), ONSET + timedelta(hours=8)
-OWN_FAULTS = [Fault("blocked", "search", ONSET, END), Fault("error", "payment", ONSET, END, share=0.8)]
+LENGTH = timedelta(hours=3)
 
 
-def replayed(shops: int, hit: int, seed: int = 0) -> list[dict]:
-    """The first `hit` shops share the fault, and the last two have their own. Sizes differ twentyfold."""
-    sizes = np.geomspace(6000, 300, hit).tolist() + [2000] * (shops - hit)
-    faults = [Fault("blocked", "checkout", ONSET, END)] * hit + [None] * (shops - hit - 2) + OWN_FAULTS
+def replayed(
+    shops: int, hit: int, seed: int = 0, length: timedelta = LENGTH, smallest: int = 300
+) -> list[dict]:
+    """The first `hit` shops share the fault, and the last two have their own."""
+    end, last = ONSET + length, ONSET + length + timedelta(hours=5)
+    sizes = np.geomspace(6000, smallest, hit).tolist() + [2000] * (shops - hit)
+    own = [Fault("blocked", "search", ONSET, end), Fault("error", "payment", ONSET, end, share=0.8)]
+    faults = [Fault("blocked", "checkout", ONSET, end)] * hit + [None] * (shops - hit - 2) + own
     logs = []
     for number, (size, fault) in enumerate(zip(sizes, faults, strict=True)):
-        events = shop_events(ONSET - timedelta(days=9), LAST, size, 100 * seed + number)
+        events = shop_events(ONSET - timedelta(days=9), last, size, 100 * seed + number)
         logs.append((inject(events, fault) if fault else events).assign(client=f"shop-{number:02}"))
     return markov_rca.replay(
-        pd.concat(logs), ONSET - timedelta(hours=1), LAST, goals=["purchase"], client_column="client"
+        pd.concat(logs), ONSET - timedelta(hours=1), last, goals=["purchase"], client_column="client"
     )
 
 
@@ -37,7 +40,7 @@ def shops_in(message: dict) -> set[int]:
     return {int(each["client"].removeprefix("shop-")) for each in places}
 
 
-def outcome(messages: list[dict], shops: int, hit: int) -> dict[str, object]:
+def outcome(messages: list[dict], shops: int, hit: int, length: timedelta = LENGTH) -> dict[str, object]:
     shared = [each for each in messages if min(shops_in(each)) < hit]
     types = Counter(each["type"] for each in shared)
     own = [[each["type"] for each in messages if shops_in(each) == {shop}] for shop in (shops - 2, shops - 1)]
@@ -52,7 +55,7 @@ def outcome(messages: list[dict], shops: int, hit: int) -> dict[str, object]:
         ),
         "messages about healthy shops": sum(hit <= min(shops_in(each)) < shops - 2 for each in messages),
         "minutes to the opening message": _minutes(shared[0], ONSET),
-        "minutes from the repair to the last message": _minutes(shared[-1], END),
+        "minutes from the repair to the last message": _minutes(shared[-1], ONSET + length),
     }
 
 

@@ -41,7 +41,8 @@ def log_end(source: EventSource, scope: Scope, extent: Span, now: datetime) -> d
 def late_tails(source: EventSource, request: Request) -> tuple[datetime, datetime]:
     """Where the lag is not known: how far the log seems to have arrived, and how far all of its events.
 
-    A short silence at the end of a live window may be a lag, unless the window holds nothing else.
+    A short silence at the end of a live window may be a lag, unless the window holds nothing else, or other
+    scopes are known to have fallen silent with it.
     """
     now, earliest = to_ns(request.clock), to_ns(request.span.start + TICK)
     recent = _read(source, request.scope, Span(request.clock - 2 * LONGEST_PRESUMED - TICK, request.clock))
@@ -57,6 +58,9 @@ def late_tails(source: EventSource, request: Request) -> tuple[datetime, datetim
         return min(ends.filter(is_late, pl.col("last") >= earliest)["last"] + 1000, default=until)
 
     whole = arrived(rows.select(*ends), now, 5 * FEWEST_OVERDUE)  # events come in visits
+    gaps = [to_ns(each.onset) for each in request.suspected if each.kind == "data_gap" and each.onset]
+    if any(abs(onset - whole) <= duration_ns(TICK) for onset in gaps):
+        return request.clock, request.clock
     return from_ns(whole), from_ns(arrived(rows.group_by(EVENT).agg(*ends), whole, FEWEST_OVERDUE))
 
 

@@ -1,4 +1,4 @@
-"""AnomalySoFar anomalies in a source's events, tick after tick.
+"""Finding anomalies in a source's events, tick after tick.
 
 Live passes, backfills, replays and one-off calls all advance a `Monitor`, and so find the same anomalies.
 """

@@ -10,15 +10,20 @@ from markov_rca.analysis.blas import one_blas_thread
 from markov_rca.analysis.periods import BaselineChoice, Periods, gather
 from markov_rca.analysis.request import Request
 from markov_rca.diagnosis.diagnose import diagnose
-from markov_rca.diagnosis.findings import AnomalyRole, Change, Diagnosis, Figures
+from markov_rca.diagnosis.evidence import Evidence
+from markov_rca.diagnosis.findings import AnomalyRole, Cause, Change, Diagnosis, Figures, Impact
+from markov_rca.diagnosis.gaps import is_quiet_day
+from markov_rca.diagnosis.money import with_values
 from markov_rca.diagnosis.ranking import rank_transitions
 from markov_rca.journeys.summary import summarise
 from markov_rca.markov.states import OTHER_NAME, state_name
 from markov_rca.markov.window import Window
+from markov_rca.reporting.cost import shortfall
 from markov_rca.reporting.data import Baseline, Period, QualityNote, ReportedAnomaly, ReportedIncident
 from markov_rca.reporting.figures import either
 from markov_rca.reporting.narrative import Narrator
 from markov_rca.reporting.report import Report
+from markov_rca.reporting.severity import fallen_goals
 from markov_rca.sources.base import EventSource
 from markov_rca.values import Anomaly
 
@@ -40,8 +45,10 @@ def analyze(source: EventSource, request: Request) -> Report:
     # An event may have stopped instead. If it is only late, users go on past it, and nobody has alerted.
     later, alerted = as_of(of_the_log), {each.event for each in request.anomalies}
     is_late = later.cause and later.cause.kind == "tracking_lost" and later.cause.event not in alerted
+    # A fault silences the steps after it too, and then the longer window has all of its cost.
+    events, more = ({each.event for each in one.named_causes} for one in (report, later))
     is_in_both = report.cause and report.cause.event in [each.event for each in later.causes]
-    return report if is_late or is_in_both or not later.cause else later
+    return report if is_late or (is_in_both and more != events) or not later.cause else later
 
 
 def report_of(gathered: Periods, request: Request) -> Report:
@@ -74,6 +81,8 @@ def report_of(gathered: Periods, request: Request) -> Report:
         filter={name: either(values) for name, values in (request.segment or {}).items()} or None,
         causes=causes,
         changes=diagnosis.changes,
+        shortfalls=_shortfalls(diagnosis.changes, evidence) if evidence and evidence.value else [],
+        quiet_day=bool(evidence and is_quiet_day(causes, evidence)),
         window=Period(**_period(gathered.window)),
         baseline=_baseline(gathered.choice),
         journeys=evidence and summarise(evidence, request.visit_model),
@@ -81,6 +90,11 @@ def report_of(gathered: Periods, request: Request) -> Report:
         rank=rank,
         transitions=rank_transitions(evidence.window, evidence.baseline, rank) if evidence else [],
     )
+
+
+def _shortfalls(changes: list[Change], evidence: Evidence) -> list[Impact]:
+    falls = list(map(shortfall, fallen_goals([], changes)))
+    return with_values(Cause(event=None, kind="other", score=0, impact=falls), evidence).impact
 
 
 def _incident(request: Request, diagnosis: Diagnosis) -> ReportedIncident:

@@ -22,8 +22,8 @@ from markov_rca.reporting.text import visible
 from markov_rca.store.briefs import load_briefs
 from markov_rca.store.inbox import (
     Filter,
+    IncidentCounts,
     Order,
-    Totals,
     count_incidents,
     incident_outlines,
     list_incidents,
@@ -184,7 +184,7 @@ def pass_health(
     return Fact("Last pass", state, when), not (last.failed or is_overdue)
 
 
-def _totals(totals: Totals) -> list[Fact]:
+def _totals(totals: IncidentCounts) -> list[Fact]:
     explained = figures.percent(totals.explained / totals.incidents if totals.incidents else None)
     confirmed = figures.percent(totals.confirmed / totals.marked if totals.marked else None)
     marks = f"{totals.confirmed:,} of {totals.marked:,} marked" if totals.marked else "none marked yet"

@@ -113,6 +113,8 @@ def overdue(counts: np.ndarray) -> tuple[int, int]:
 
 def is_backlog(totals: np.ndarray, patience: timedelta = PATIENCE) -> bool:
     """Whether a log with these events in its latest ticks has just stopped short, and may yet catch up."""
+    if totals[-1:].any():
+        return False
     heard = np.trim_zeros(totals, "b")
     silent = len(totals) - len(heard)
     return 0 < silent <= patience // TICK and silent * heard[-6:].sum() / 6 >= _FEWEST_HELD

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from markov_rca.detection.counts import STRAY_EVENTS, TICK, Counts, is_weekend
-from markov_rca.markov.holes import FEWEST_EXPECTED, holes_in
+from markov_rca.markov.holes import FEWEST_EXPECTED, holes_in, share_to_expect
 
 _FEWEST = 2 * FEWEST_EXPECTED  # every scope is tested every five minutes
 _STRAY_SHARE = 0.05
@@ -29,12 +29,14 @@ def find_silences(totals: Counts) -> list[Silence]:
     usual_sessions, usual_events = (_usual(totals) * ~totals.is_repeated[:, None]).T
     usual_sessions *= np.where(totals.is_holiday, _HOLIDAY_TRAFFIC, 1)
     is_silent = events <= np.minimum(_STRAY_SHARE * usual_events, STRAY_EVENTS)
+    today = share_to_expect(np.concatenate([[], *(np.cumsum(sessions[day]) for day in totals.days)]))
     silences = []
     for hole in holes_in(is_silent, usual_sessions, _FEWEST):
         missed = np.cumsum(usual_sessions[hole])
         lead_up = slice(max(hole.start - _LEAD_UP, 0), hole.start)
         traffic = min((sessions[lead_up].sum() + 5) / (usual_sessions[lead_up].sum() + 5), 1)
-        expected = np.minimum(traffic * missed, _in_earlier_weeks(totals, hole))
+        expected = np.cumsum(np.minimum(traffic, today[hole]) * usual_sessions[hole])
+        expected = np.minimum(expected, _in_earlier_weeks(totals, hole))
         # What are strays on a weekday may be all the traffic of a weekend.
         is_news = expected >= _FEWEST + 4 * np.cumsum(sessions[hole])
         news_from = hole.start + int(is_news.argmax()) if is_news.any() else None

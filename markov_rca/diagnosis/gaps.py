@@ -1,5 +1,6 @@
 """Stretches in which nothing at all was logged. Periods are compared only over the time that both cover."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
@@ -9,11 +10,12 @@ from markov_rca.diagnosis.evidence import BASELINE, WINDOW, Evidence
 from markov_rca.diagnosis.findings import Cause, Figures, Finding, Measure
 from markov_rca.diagnosis.impact import impacts_of_volume
 from markov_rca.diagnosis.measures import volume_timeline
-from markov_rca.markov.holes import find_holes, holes_in
+from markov_rca.markov.holes import FEWEST_EXPECTED, find_holes, holes_in, share_to_expect
 from markov_rca.markov.window import Window
 
 _TIMES_THE_LULL = 2.5
 _MANY_SESSIONS = 40
+_QUIETEST_DAY = 0.05  # of the usual sessions
 _MINUTE = timedelta(minutes=1)
 
 
@@ -32,13 +34,41 @@ def _is_hole(window: Window, references: list[Window], evidence: Evidence) -> np
     """Where work comes in batches, lulls are long. A hole is longer still, or would have been busy."""
     lull = np.median([_longest_silence(each.events_per_minute) for each in references])
     is_hole = np.zeros(len(window.events_per_minute), dtype=bool)
+    known = share_to_expect(_sessions_today(evidence)) if window is evidence.window else np.ones(len(is_hole))
     for hole in find_holes(window, references):
         minutes = slice(
             (hole.start - window.span.start) // _MINUTE, -((window.span.start - hole.end) // _MINUTE)
         )
-        expected = min(each.sessions_per_minute[minutes].sum() for each in references)
-        is_hole[minutes] = hole.length > _TIMES_THE_LULL * (lull + 1) * _MINUTE or expected >= _MANY_SESSIONS
+        usual = np.array([(each.sessions_per_minute[minutes].sum(), each.sessions) for each in references])
+        # On a quiet day, the lulls are as much longer as the sessions are fewer.
+        around = (window.sessions + 1) / (np.median(usual[:, 1] - usual[:, 0]) + 1)
+        traffic = min(around, known[minutes].mean())
+        is_long = traffic * hole.length > _TIMES_THE_LULL * (lull + 1) * _MINUTE
+        is_hole[minutes] = traffic * usual[:, 0].min() >= _MANY_SESSIONS or (
+            is_long and traffic * np.median(usual[:, 0]) >= FEWEST_EXPECTED
+        )
     return is_hole | _is_folded(window, evidence.zone)
+
+
+def _sessions_today(evidence: Evidence) -> np.ndarray:
+    """(minutes,) since local midnight, for each of the window's. Infinite where the log does not show."""
+    lead_up = evidence.lead_up.sessions_per_minute if evidence.lead_up else np.zeros(0)
+    running = np.cumsum(np.r_[0, lead_up, evidence.window.sessions_per_minute])
+    start = evidence.window.span.start.astimezone(evidence.zone)
+    minutes = np.arange(len(lead_up), len(running) - 1)
+    midnights = minutes - (minutes - len(lead_up) + 60 * start.hour + start.minute) % (24 * 60)
+    return np.where(midnights < 0, np.inf, running[minutes] - running[midnights.clip(0)])
+
+
+def is_quiet_day(causes: Sequence[Cause], evidence: Evidence) -> bool:
+    """Whether everyone's visits fell as the local day began, as on a holiday. A fault keeps no such hours."""
+    window, baseline = evidence.window, evidence.baseline
+    for cause in causes:
+        if cause.kind == "traffic" and not (cause.event or cause.segment) and cause.onset:
+            local, minute = cause.onset.astimezone(evidence.zone), max(evidence.minute(cause.onset), 0)
+            is_at_dawn = local.hour in (23, 0) or _sessions_today(evidence)[minute] < _MANY_SESSIONS
+            return bool(is_at_dawn) and _QUIETEST_DAY < window.sessions / max(baseline.sessions, 1) < 1
+    return False
 
 
 def _is_folded(window: Window, zone: ZoneInfo) -> np.ndarray:

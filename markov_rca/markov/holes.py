@@ -12,6 +12,11 @@ from markov_rca.values import Span
 FEWEST_EXPECTED = 10
 
 
+def share_to_expect(sessions_today: np.ndarray) -> np.ndarray:
+    """Of the usual traffic, after so many sessions since local midnight: any day may be a holiday."""
+    return 1 - 6 / (sessions_today + 7)
+
+
 def holes_in(is_silent: np.ndarray, expected: np.ndarray, fewest: float = FEWEST_EXPECTED) -> list[slice]:
     """The runs of silent steps in which at least `fewest` sessions were expected.
 

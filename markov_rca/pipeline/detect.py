@@ -15,7 +15,7 @@ from markov_rca.analysis.request import LOOK_BACK
 from markov_rca.detection.counts import DAY, EVENTS, TICK, CountedDay, step_start
 from markov_rca.detection.lag import LONGEST_LAG, LONGEST_PRESUMED
 from markov_rca.errors import MarkovRcaError, TransientError
-from markov_rca.pipeline.intake import take_in
+from markov_rca.pipeline.intake import longest_incident, take_in
 from markov_rca.pipeline.outcome import Failure, Outcome, explained
 from markov_rca.settings.root import Settings
 from markov_rca.settings.sources import FileEvents, InfluxAnomalies
@@ -228,5 +228,5 @@ class _Detection:
             write_anomalies(self.settings.anomalies, anomalies)
 
     def _keep(self, connection: sa.Connection, anomalies: list[Anomaly], log: Log) -> None:
-        take_in(connection, anomalies, self.now, self.settings.pipeline.longest_incident, self.is_wanted)
+        take_in(connection, anomalies, self.now, longest_incident(self.settings), self.is_wanted)
         save_counts(connection, self.settings, log)

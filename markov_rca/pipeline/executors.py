@@ -15,7 +15,7 @@ from markov_rca.analysis.run import analyze
 from markov_rca.errors import MarkovRcaError
 from markov_rca.pipeline.children import end_with_the_parent
 from markov_rca.pipeline.outcome import explained
-from markov_rca.pipeline.recovery import Course, Following, follow
+from markov_rca.pipeline.recovery import Course, Following, follow, new_fault
 from markov_rca.pipeline.schedule import RunOptions
 from markov_rca.reporting.data import Period
 from markov_rca.reporting.report import Report
@@ -63,6 +63,7 @@ class JobResult:
     size: int
     has_less_data: bool = False  # than the stored report, since events have expired
     course: Course = field(default_factory=Course)
+    new_fault: Span | None = None  # after the incident's window
 
 
 def do_job(job: Job, source: EventSource | None = None) -> JobResult:
@@ -99,7 +100,8 @@ def _do(job: Job, source: EventSource) -> JobResult:
     if result.has_less_data and not following.closed_as:
         following = replace(following, closed_as=Course("unknown"))
     course = follow(report, request, following, partial(analyze, source), analyse)
-    return replace(result, course=course)
+    struck = new_fault(result.report or report, request, following, partial(analyze, source))
+    return replace(result, course=course, new_fault=struck)
 
 
 def _has_less_data(report: Report, stored: Report, source: EventSource) -> bool:

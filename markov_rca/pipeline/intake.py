@@ -50,6 +50,11 @@ def take_in(
     return set(news)
 
 
+def longest_incident(settings: Settings) -> timedelta:
+    """An anomaly that begins later opens another incident, since an accepted one would lose it."""
+    return min(settings.pipeline.longest_incident, settings.detection.accept_after)
+
+
 def with_known_starts(connection: sa.Connection, anomalies: list[Anomaly]) -> list[Anomaly]:
     """An alert rebuilt from level changes seems to begin later once InfluxDB has dropped its first points."""
     if not anomalies:
@@ -114,7 +119,7 @@ def record_alerts(store: Store, settings: Settings, anomalies: list[Anomaly], no
     with store.transaction(SENDER_WAIT_SECONDS) as connection:
         known = begun_between(connection, min(starts), max(starts))
         news = [each for each in anomalies if not _is_echo(each, known.get(anomaly_id(each)), now)]
-        return take_in(connection, news, now, settings.pipeline.longest_incident, is_wanted=True)
+        return take_in(connection, news, now, longest_incident(settings), is_wanted=True)
 
 
 def _is_echo(alert: Anomaly, known: Anomaly | None, now: datetime) -> bool:

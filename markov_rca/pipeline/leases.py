@@ -18,7 +18,7 @@ from markov_rca.diagnosis.findings import Cause
 from markov_rca.errors import MarkovRcaError
 from markov_rca.incidents import Incident
 from markov_rca.pipeline.executors import Job, JobResult, SourceOfPass, cache_for
-from markov_rca.pipeline.publishing import neighbours, publish
+from markov_rca.pipeline.publishing import neighbours, open_after, publish
 from markov_rca.pipeline.recovery import Course, Following, is_harmful
 from markov_rca.pipeline.schedule import DueIncident, RunOptions
 from markov_rca.pipeline.shared_incidents import ScopeTest
@@ -109,6 +109,7 @@ class Leases:
             was_ongoing=due.row.recovery == "ongoing",
             recovered_at=stored.incident.recovered_at if stored else None,
             others_recovered_at=next((each.recovered_at for each in joined if each.scopes > 1), None),
+            is_watched=due.is_watched,
         )
         is_stale = (
             self._options.again or due.state != due.row.analysed_state or (due.is_growing and due.has_changed)
@@ -145,7 +146,8 @@ class Leases:
                 analysed_state=(due if is_overtaken else done).state,
                 analysed_size=result.size,
             )
-        return stored, row.id if is_overtaken else None
+            opened = result.new_fault and open_after(connection, self._settings, due, result.new_fault)
+        return stored, opened or (row.id if is_overtaken else None)
 
     def reload(self, incident_id: str | None) -> DueIncident | None:
         with self._store.reading() as connection:

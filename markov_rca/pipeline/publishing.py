@@ -8,22 +8,21 @@ from urllib.parse import quote
 import sqlalchemy as sa
 
 from markov_rca.analysis.request import LOOK_BACK
-from markov_rca.incidents import REOPEN_WITHIN
+from markov_rca.incidents import REOPEN_WITHIN, anomaly_id
 from markov_rca.notify.announce import most_eager
 from markov_rca.notify.news import HISTORY_AFTER, Mode, gist_of, wants
 from markov_rca.pipeline.executors import JobResult
-from markov_rca.pipeline.recovery import Course, faults_in
+from markov_rca.pipeline.recovery import Course, faults_in, is_harmful, is_known
 from markov_rca.pipeline.schedule import DueIncident
 from markov_rca.reporting.context import LONGEST_LINK, Link
 from markov_rca.reporting.report import Report
-from markov_rca.reporting.shared import same_fault
 from markov_rca.settings.root import Settings
 from markov_rca.store.briefs import load_briefs
-from markov_rca.store.incidents import FOLLOWED, absorb, absorbed_by, update_incident, widen
+from markov_rca.store.incidents import FOLLOWED, absorb, absorbed_by, incidents_during, update_incident, widen
 from markov_rca.store.passes import last_pass_before
 from markov_rca.store.reports import load_report, save_report
 from markov_rca.store.schema import incidents, reports
-from markov_rca.values import Span
+from markov_rca.values import ALL_EVENTS, Anomaly, Span
 
 log = logging.getLogger(__name__)
 
@@ -75,12 +74,22 @@ def publish(
 
     news = news_mode(connection, settings, stored, report, due.now, mode)
     # What only our own detection raised is news if the diagnosis bears out some harm.
-    is_borne_out = report.severity == "critical" or (report.cause and report.severity == "warning")
-    if incident.is_detected and not is_borne_out:
+    if incident.is_detected and not is_harmful(report):
         news = "quiet"
     for each in changed:
         save_report(connection, each, due.now, news)
     return changed, None
+
+
+def open_after(connection: sa.Connection, settings: Settings, due: DueIncident, span: Span) -> str | None:
+    """The id of a new incident for a fault that struck after this one's window, unless another has it."""
+    scope = due.incident.scope
+    others = (DueIncident.of(row, settings, due.now) for row in incidents_during(connection, scope, span))
+    if any(each.incident.span.overlaps(span) and not each.is_watched for each in others):
+        return None
+    incident_id = anomaly_id(Anomaly(scope, ALL_EVENTS, span.start, previous=due.incident.id))
+    widen(connection, incident_id, scope, span)
+    return incident_id
 
 
 def _links_to_examples(report: Report, template: str | None) -> list[Link]:
@@ -93,12 +102,10 @@ def _links_to_examples(report: Report, template: str | None) -> list[Link]:
 
 
 def _is_more_of(report: Report, other: Report) -> bool:
-    faults = [
-        each for each in report.named_causes if each.preexisting or other.incident.recovery != "accepted"
-    ]
-    return bool(faults) and all(
-        any(same_fault(each, known) for known in faults_in(other, faults)) for each in faults_in(report)
-    )
+    is_accepted = other.incident.recovery == "accepted"
+    faults = [each for each in report.named_causes if each.preexisting or not is_accepted]
+    known = faults_in(other, faults)
+    return bool(faults) and all(is_known(each, known, is_accepted) for each in faults_in(report))
 
 
 def news_mode(

@@ -16,8 +16,8 @@ from markov_rca.incidents import REOPEN_WITHIN
 from markov_rca.reporting.context import Recovery
 from markov_rca.reporting.report import Report
 from markov_rca.reporting.severity import fallen_goals, harm_of
-from markov_rca.reporting.shared import same_step, with_ways_in
-from markov_rca.values import ALL_EVENTS, Anomaly, Span
+from markov_rca.reporting.shared import same_fault, same_step, with_ways_in
+from markov_rca.values import ALL_EVENTS, EPOCH, Anomaly, Span
 
 DECISIVE = 1.0
 _SURE_TO_SHOW = 16  # a log-likelihood ratio, twice what the diagnosis asks of a cause
@@ -25,6 +25,9 @@ _LONGEST_WAIT = timedelta(days=1)  # for the events to tell
 _END_ERROR = timedelta(minutes=10)
 _SHORTEST_RECOVERY = timedelta(minutes=25)  # or it may be a pause
 _TRUST_OTHERS_AFTER = timedelta(minutes=30)
+# Under an alert that outlasts its incident, the latest sessions are watched: so many, over 1 to 12 hours.
+_WATCHED, _HOUR = 600, timedelta(hours=1)
+_MUCH_WORSE = 0.3  # a further share of the attempts
 
 
 class Course(NamedTuple):
@@ -43,12 +46,28 @@ class Following:
     was_ongoing: bool
     recovered_at: datetime | None  # as last reported
     others_recovered_at: datetime | None  # most of the other scopes with this fault did
+    is_watched: bool = False  # for new faults
 
 
 def faults_in(report: Report, known: Sequence[Cause] = ()) -> list[Cause]:
     """Its named causes, and the known ones that a newer cause has pushed into the background."""
     named = with_ways_in(report).named_causes
     return named + [each for each in _like(known, report) if each.is_solid and each not in named]
+
+
+def is_known(cause: Cause, known: Sequence[Cause], are_accepted: bool = False) -> bool:
+    """A step that has long been failing for some, and then fails for far more, has broken anew."""
+
+    def is_anew(each: Cause) -> bool:
+        earlier, later = (each, cause) if are_accepted else sorted([each, cause], key=_began)
+        is_apart = are_accepted or _began(later) - _began(earlier) > REOPEN_WITHIN
+        return is_apart and (later.strength or 0) >= (earlier.strength or 1) + _MUCH_WORSE
+
+    return any(same_fault(cause, each) and not is_anew(each) for each in known)
+
+
+def _began(cause: Cause) -> datetime:
+    return cause.onset or EPOCH
 
 
 def is_harmful(report: Report) -> bool:
@@ -148,6 +167,27 @@ def follow(
         stretch *= 2
 
 
+def new_fault(
+    report: Report, request: Request, following: Following, analyse: Callable[[Request], Report]
+) -> Span | None:
+    """When one has struck under an alert that outlasts its incident, and so cannot fire for it."""
+    if not following.is_watched or request.clock <= following.accepted_at:
+        return None
+    since = following.accepted_at - REOPEN_WITHIN
+    hours = min(max(request.span.length / _HOUR * _WATCHED / max(report.window.sessions, 1), 1), 12)
+    span = Span(max(request.clock - round(hours) * _HOUR, since), request.clock)
+    later = analyse(replace(request, span=span))
+    known = [each for each in with_ways_in(report).causes if each.is_solid]
+    # The same hours are tested again and again, so it takes more than the diagnosis asks.
+    onsets = [
+        span.start if each.preexisting else each.onset or span.start
+        for each in with_ways_in(later).named_causes
+        if harm_of(each) == "critical" and each.score >= _SURE_TO_SHOW / 2
+        if not is_known(each, known, are_accepted=True)
+    ]
+    return Span(max(min(onsets), since), span.end) if onsets else None
+
+
 def _end_of(faults: Sequence[Cause]) -> datetime | None:
     ends = [each.end for each in faults if each.end]
     return max(ends) if ends and len(ends) == len(faults) else None
@@ -176,6 +216,8 @@ def _test(
         evidence.append(-DECISIVE if is_quiet else evidence_for(fault, sessions, later))
     # Users may be stopped as before, though so short a stretch gives the fault another name.
     others = [each for each in later.causes if each.is_solid and each.kind in STOPPING and not each.end]
+    older = [each for each in with_ways_in(report).causes if each.is_solid and each.preexisting]
+    others = [each for each in others if not is_known(each, older)]
     since = report.window.start - REOPEN_WITHIN
     if any(since <= (each.onset or tail.start) <= tail.start + _END_ERROR for each in others):
         evidence.append(DECISIVE)

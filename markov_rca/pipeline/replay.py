@@ -21,7 +21,7 @@ from markov_rca.analysis.request import LOOK_BACK
 from markov_rca.detection.counts import TICK, step_start
 from markov_rca.errors import InputError
 from markov_rca.incidents import anomaly_id
-from markov_rca.pipeline.intake import take_in
+from markov_rca.pipeline.intake import longest_incident, take_in
 from markov_rca.pipeline.schedule import DueIncident, RunOptions
 from markov_rca.pipeline.work import work_on_incidents
 from markov_rca.quality import QualityLog
@@ -115,7 +115,7 @@ class _Passes:
         """What ended before the replay begins is not announced, but makes a baseline unfit."""
         latest = {anomaly_id(each): each for each in earlier}.values()
         with self._store.transaction() as connection:
-            take_in(connection, latest, now, self._settings.pipeline.longest_incident, is_wanted=False)
+            take_in(connection, latest, now, longest_incident(self._settings), is_wanted=False)
 
     def run(self, now: datetime, news: list[Anomaly], judged: datetime) -> Iterator[Sent]:
         settings, latest = self._settings, {anomaly_id(each): each for each in news}
@@ -127,9 +127,7 @@ class _Passes:
             return
         self._firing = {key for key in {*self._firing, *latest} if key not in latest or not latest[key].end}
         with self._store.transaction() as connection:
-            take_in(
-                connection, self._unwritten.values(), now, settings.pipeline.longest_incident, is_wanted=True
-            )
+            take_in(connection, self._unwritten.values(), now, longest_incident(settings), is_wanted=True)
             for scope, ticks in self._arrived.items():
                 until = next((tick for back in range(12) if (tick := judged - back * TICK) in ticks), judged)
                 save_monitor(

@@ -13,7 +13,7 @@ from markov_rca.notify.dispatcher import Dispatcher
 from markov_rca.notify.news import Mode
 from markov_rca.pipeline.changes import read_changes
 from markov_rca.pipeline.executors import Executor, OpenExecutor, cache_for, processes, threads
-from markov_rca.pipeline.intake import take_in, with_known_starts
+from markov_rca.pipeline.intake import longest_incident, take_in, with_known_starts
 from markov_rca.pipeline.outcome import Failure, Outcome
 from markov_rca.pipeline.schedule import RunOptions
 from markov_rca.pipeline.work import OnProgress, OnReport, work_on_incidents
@@ -170,7 +170,7 @@ def _read_anomalies(
     with store.transaction() as connection:
         if isinstance(source, InfluxAnomalies) and source.format == "levels":
             anomalies = with_known_starts(connection, anomalies)
-        take_in(connection, anomalies, now, settings.pipeline.longest_incident, is_wanted=False)
+        take_in(connection, anomalies, now, longest_incident(settings), is_wanted=False)
         mark_due(connection, options.span(settings), analysed_too=options.again or not options.is_regular)
         if key := _progress_key(settings, options):
             advance_progress(connection, key, now)

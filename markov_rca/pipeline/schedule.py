@@ -11,12 +11,12 @@ from markov_rca.notify.news import HISTORY_AFTER, Mode
 from markov_rca.settings.root import Settings
 from markov_rca.store.database import Store
 from markov_rca.store.incidents import FOLLOWED, StoredIncident, unsettled_incidents
-from markov_rca.values import EPOCH, Scope, Span
+from markov_rca.values import EPOCH, Anomaly, Scope, Span
 
 # Looking for late events costs a query for each incident, so in a large fleet they take turns.
 MOST_RECHECKS = 24
 _EVENTS_A_MINUTE = 250_000  # a window of more is not analysed on every pass
-_LONGEST_REST = timedelta(minutes=15)
+_SHORTEST_REST, _LONGEST_REST = timedelta(minutes=9), timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
@@ -85,19 +85,32 @@ class DueIncident:
         return self.incident.is_open and self.is_recent
 
     @property
+    def is_watched(self) -> bool:
+        """Upstream's alert has outlasted it. Our own detection needs no watching: it raises new anomalies."""
+        return self.incident.is_open and not (self.is_recent or self.incident.is_detected)
+
+    @property
     def is_under_way(self) -> bool:
         """Time alone brings news of it."""
-        return self.is_growing or self.row.recovery in FOLLOWED
+        return self.is_growing or self.is_watched or self.row.recovery in FOLLOWED
 
     @property
     def state(self) -> str:
         """A digest of all that a report depends on, apart from the events and the time."""
+        is_open = self.incident.is_open
+
+        def end(anomaly: Anomaly) -> datetime | None:
+            """That a rise of ours has ended is no news while others fire."""
+            is_idle = is_open and anomaly.is_detected and anomaly.direction == "up"
+            return None if is_idle else anomaly.end_as_of(self.now)
+
         anomalies = [
-            (each.event, each.start, each.end_as_of(self.now), each.direction)
+            (each.event, each.start, end(each), each.direction)
             for each in self.incident.anomalies
+            if self.is_recent or not is_open  # or its window is closed to what they do
         ]
         span = self.incident.span.start if self.is_growing else self.incident.span
-        described = repr((anomalies, span, self.incident.is_open, self.is_live))
+        described = repr((anomalies, span, is_open, self.is_live))
         return hashlib.sha256(described.encode()).hexdigest()[:32]
 
     @property
@@ -111,12 +124,15 @@ class DueIncident:
     def rest(self) -> timedelta:
         """How long an incident that is under way waits between analyses."""
         span, checked_at = self.incident.span, self.row.checked_at or self.now
+        if self.is_watched:
+            return _SHORTEST_REST
         if not self.incident.is_detected:
             return min(timedelta(minutes=(self.row.analysed_size or 0) // _EVENTS_A_MINUTE), _LONGEST_REST)
         # Whatever else breaks raises an anomaly, so more of the same can wait.
         if self.is_growing:
-            return (checked_at - span.start) / 4
-        return max((checked_at - span.end) / 4, min(span.length / 12, 4 * _LONGEST_REST))
+            is_falling = any(not each.end and each.direction != "up" for each in self.incident.anomalies)
+            return (checked_at - span.start) / (4 if is_falling else 1)
+        return max((checked_at - span.end) / 4, min(span.length / 12, 4 * _LONGEST_REST), _SHORTEST_REST)
 
     def is_over_for(self, duration: timedelta) -> bool:
         is_over = not (self.incident.is_open or self.is_under_way or self.is_live)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from pydantic import Field
 
-from markov_rca.diagnosis.findings import Impact
+from markov_rca.diagnosis.findings import Change, Impact
 from markov_rca.records import Record
 from markov_rca.reporting import figures
 from markov_rca.reporting.data import ReportData
@@ -20,7 +20,7 @@ class Loss(Record):
     per_hour: float = Field(description="On average, while the fault lasted.")
 
 
-class Cost(Record):
+class TotalCost(Record):
     events: list[Loss] = []
     money: list[Loss] = []
 
@@ -29,7 +29,7 @@ class Cost(Record):
         return max((each.amount for each in self.events), default=0)
 
 
-def cost_of(report: ReportData) -> Cost:
+def cost_of(report: ReportData) -> TotalCost:
     """Losses only: a rise costs nothing, and nor does a fault of the log."""
     events: list[Loss] = []
     money: list[Loss] = []
@@ -40,11 +40,16 @@ def cost_of(report: ReportData) -> Cost:
             for unit, value in {each.currency or "": each.value, **each.other_values}.items():
                 scale = value / each.value  # the other currencies are taken to be as uncertain as the first
                 money.append(_loss(unit, value, each.value_low * scale, each.value_high * scale, hours))
-    return Cost(events=_totals(events), money=_totals(money))
+    return TotalCost(events=_totals(events), money=_totals(money))
 
 
 def counted_impacts(report: ReportData) -> list[Impact]:
     return [each for each, _ in _losses(report)]
+
+
+def shortfall(fall: Change) -> Impact:
+    change, low, high = (fall.observed - each for each in (fall.expected, fall.high, fall.low))
+    return Impact(event=fall.event, change=change, low=low, high=high)
 
 
 def _losses(report: ReportData) -> list[tuple[Impact, timedelta]]:
@@ -57,12 +62,9 @@ def _losses(report: ReportData) -> list[tuple[Impact, timedelta]]:
         if each.is_real
     ]
     if not any(each.change < 0 for each, _ in losses):
+        priced = {each.event: each for each in report.shortfalls}
         for fall in fallen_goals(causes, report.changes):
-            change, low, high = (fall.observed - each for each in (fall.expected, fall.high, fall.low))
-            losses.insert(
-                0,
-                (Impact(event=fall.event, change=change, low=low, high=high), incident.end - incident.start),
-            )
+            losses.insert(0, (priced.get(fall.event) or shortfall(fall), incident.end - incident.start))
     goals = {each.event for each in report.changes if each.is_goal}
     goals = goals or {each.goal for each in (report.journeys.conversions if report.journeys else ())}
     valued = [each.event for each, _ in losses if each.value is not None]
@@ -76,7 +78,7 @@ def _losses(report: ReportData) -> list[tuple[Impact, timedelta]]:
     ]
 
 
-def in_words(cost: Cost) -> str:
+def in_words(cost: TotalCost) -> str:
     """Such as `6,400 EUR (80 purchase events)`. What may be nothing is left out."""
     money = " and ".join(
         figures.money(each.amount, each.unit or "in value") for each in cost.money if each.low > 0

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, computed_field
 
-from markov_rca.diagnosis.findings import AnomalyRole, Cause, Change, Transition
+from markov_rca.diagnosis.findings import AnomalyRole, Cause, Change, Impact, Transition
 from markov_rca.journeys.findings import Journeys
 from markov_rca.records import Record
 from markov_rca.reporting.context import ChangeEvent, EarlierIncident, Link, Mute, Recovery, Shared
@@ -95,6 +95,8 @@ class ReportData(Record):
     filter: dict[str, str] | None = Field(None, description="Only events with these values were analysed.")
     causes: list[Cause] = Field([], description="Best first.")
     changes: list[Change] = Field([], description="The count of each goal and alerted event.")
+    shortfalls: list[Impact] = Field([], description="Of each goal below its range, with its value in money.")
+    quiet_day: bool = Field(False, description="Everyone's visits fell as the day began, as on a holiday.")
     window: Period
     baseline: Baseline | None = Field(description="Null where no earlier week has data.")
     journeys: Journeys | None = None
@@ -114,9 +116,12 @@ class ReportData(Record):
         if self.shared:
             return self.shared.severity
         fallen = {each.event for each in self.changes if each.observed < each.low}
-        unexplained = (each for each in self.incident.anomalies if each.role == "unexplained")
+        # Other visitors take other paths, so a change in traffic accounts for a fall in a conversion.
+        is_mix = any(each.kind == "traffic" for each in self.named_causes)
+        alerts = (each for each in self.incident.anomalies if not (each.previous and is_mix))
+        unexplained = (each for each in alerts if each.role == "unexplained")
         has_fall = any(each.direction == "down" or each.event in fallen for each in unexplained)
-        return severity_of(self.named_causes, self.changes, has_fall)
+        return severity_of(self.named_causes, self.changes, has_fall, self.quiet_day)
 
     @property
     def zone(self) -> ZoneInfo:

@@ -125,7 +125,13 @@ def _facts_without_cause(report: ReportData) -> list[Fact]:
     alerted = list(dict.fromkeys(each.event for each in report.incident.anomalies))
     names = ", ".join(alerted[:2]) + f" and {len(alerted) - 2} more" * (len(alerted) > 2)
     alerts = Fact("Alerts", f"{len(report.incident.anomalies) or 'None'}", names and f"on {names}")
-    return [what, alerts, _volume(report, "sessions"), _volume(report, "events")]
+    is_priced = any(each.low > 0 for each in cost_of(report).money)
+    return [
+        what,
+        alerts,
+        _volume(report, "sessions"),
+        _cost(report) if is_priced else _volume(report, "events"),
+    ]
 
 
 def _volume(report: ReportData, unit: str) -> Fact:

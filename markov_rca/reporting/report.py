@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pydantic import computed_field
 
 from markov_rca.diagnosis.findings import Transition
-from markov_rca.reporting.cost import Cost, cost_of
+from markov_rca.reporting.cost import TotalCost, cost_of
 from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.formats import render
 
@@ -18,7 +18,7 @@ class Report(ReportData):
 
     @computed_field(description="The real losses, by event and by currency.")  # type: ignore[prop-decorator]
     @property
-    def cost(self) -> Cost:
+    def cost(self) -> TotalCost:
         return cost_of(self)
 
     def with_incident(self, **changes: Any) -> Self:

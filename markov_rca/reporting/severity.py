@@ -13,10 +13,12 @@ def worst(severities: Iterable[Severity]) -> Severity:
     return max(severities, key=SEVERITIES.index, default="info")
 
 
-def severity_of(causes: Sequence[Cause], changes: Sequence[Change], has_unexplained_fall: bool) -> Severity:
+def severity_of(
+    causes: Sequence[Cause], changes: Sequence[Change], has_unexplained_fall: bool, is_quiet_day: bool
+) -> Severity:
     goals = {each.event for each in changes if each.is_goal}
     unnamed = (impact for cause in causes if cause.kind == "other" for impact in cause.impact)
-    if fallen_goals(causes, changes) or any(
+    if fallen_goals(causes, changes, is_quiet_day) or any(
         each.event in goals and each.is_real and each.high < 0 for each in unnamed
     ):
         return "critical"
@@ -40,11 +42,18 @@ def harm_of(cause: Cause) -> Severity:
     return "warning" if cause.kind in _IN_THE_LOG_ONLY or is_a_fall else "info"
 
 
-def fallen_goals(causes: Sequence[Cause], changes: Sequence[Change]) -> list[Change]:
-    """Those that are clearly down, even with the events that only the log has lost."""
+def fallen_goals(
+    causes: Sequence[Cause], changes: Sequence[Change], is_quiet_day: bool = False
+) -> list[Change]:
+    """Those that are clearly down, even with the events that only the log, or a holiday, has lost."""
+    excused = [
+        each
+        for cause in causes
+        for each in cause.impact
+        if not each.is_real or (is_quiet_day and cause.kind == "traffic")
+    ]
 
-    def unlogged(goal: str) -> float:
-        impacts = (each for cause in causes for each in cause.impact)
-        return -sum(min(each.change, 0) for each in impacts if each.event == goal and not each.is_real)
+    def count(goal: Change) -> float:
+        return goal.observed - sum(min(each.change, 0) for each in excused if each.event == goal.event)
 
-    return [each for each in changes if each.is_goal and each.observed + unlogged(each.event) < each.low]
+    return [each for each in changes if each.is_goal and count(each) < each.low]

@@ -22,6 +22,8 @@ def notes(report: ReportData) -> list[str]:
         return [f"This incident was merged into {incident.merged_into}."]
     lines = [
         recovery(report) if incident.recovery != "recovered" else "",
+        "Visits fell as the day began, as on a holiday, so the fall alone is not critical."
+        * report.quiet_day,
         f"Other scopes have the same fault: see {incident.shared_id}."
         * bool(incident.shared_id and not report.shared),
         mute and f"Muted until {figures.moment(mute.until, report.zone)}: {figures.sentence(mute.reason)}",
@@ -35,9 +37,10 @@ def recovery(report: ReportData) -> str:
     if incident.recovered_at:
         return f"The events show recovery at {figures.moment(incident.recovered_at, report.zone)}."
     lasted = figures.duration(incident.end - incident.start)
+    but = "No alert is firing, but the" if incident.anomalies or report.shared else "The"
     return {
-        "pending": "No alert is firing, but the events do not show recovery yet.",
-        "ongoing": "No alert is firing, but the fault goes on.",
+        "pending": f"{but} events do not show recovery yet.",
+        "ongoing": f"{but} fault goes on.",
         "accepted": f"It has not recovered. After {lasted}, it is accepted as the new normal.",
         "unknown": "The events cannot show whether it has recovered.",
     }.get(incident.recovery or "", "")

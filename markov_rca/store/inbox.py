@@ -82,7 +82,7 @@ def _shows(word: str) -> sa.ColumnElement[bool]:
     )
 
 
-class Totals(NamedTuple):
+class IncidentCounts(NamedTuple):
     incidents: int
     open: int
     explained: int
@@ -112,7 +112,7 @@ def list_incidents(
     return list(filter(None, entries.values()))
 
 
-def count_incidents(connection: sa.Connection, chosen: Filter) -> Totals:
+def count_incidents(connection: sa.Connection, chosen: Filter) -> IncidentCounts:
     """Of entries. Marks are counted scope by scope, as they are made."""
     entries = (
         sa.func.count(sa.distinct(sa.case((each, chosen.key))))
@@ -121,7 +121,9 @@ def count_incidents(connection: sa.Connection, chosen: Filter) -> Totals:
     query = sa.select(
         *entries, sa.func.count(feedback.c.id), sa.func.count(sa.case((feedback.c.is_right, 1)))
     )
-    return Totals._make(connection.execute(query.select_from(_WITH_MARKS).where(*chosen.conditions())).one())
+    return IncidentCounts._make(
+        connection.execute(query.select_from(_WITH_MARKS).where(*chosen.conditions())).one()
+    )
 
 
 def incident_outlines(connection: sa.Connection, chosen: Filter) -> list[sa.Row[Any]]:

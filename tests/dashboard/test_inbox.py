@@ -7,7 +7,13 @@ from markov_rca.dashboard.inbox import pass_health
 from markov_rca.errors import InputError
 from markov_rca.store.database import open_store
 from markov_rca.store.feedback import add_mark, marks_of
-from markov_rca.store.inbox import Filter, Totals, count_incidents, list_incidents, scopes_with_incidents
+from markov_rca.store.inbox import (
+    Filter,
+    IncidentCounts,
+    count_incidents,
+    list_incidents,
+    scopes_with_incidents,
+)
 from markov_rca.store.passes import begin_pass, finish_pass, last_pass
 from markov_rca.store.reports import delete_reports_before, save_report
 from markov_rca.store.schema import reports
@@ -83,7 +89,9 @@ def test_the_latest_mark_counts_and_all_are_kept(connection):
     add_mark(connection, REPORTS["small"], False, "A guess", None, START)
     add_mark(connection, REPORTS["small"], True, " Confirmed in the logs ", "oncall@example.com", START)
     add_mark(connection, REPORTS["costly"], False, "", None, START)
-    assert count_incidents(connection, Filter()) == Totals(4, open=1, explained=4, marked=2, confirmed=1)
+    assert count_incidents(connection, Filter()) == IncidentCounts(
+        4, open=1, explained=4, marked=2, confirmed=1
+    )
     assert [row.is_right for (row,) in list_incidents(connection, Filter(), "urgent", 9)] == [
         None,
         False,

@@ -59,6 +59,14 @@ def test_a_step_that_stops_in_the_last_minutes_is_not_taken_for_late(shop):
     assert named(analysed(broken, 70)) == [("blocked", "checkout")]
 
 
+@pytest.mark.parametrize("event", ["checkout", "payment"])
+def test_the_steps_that_a_fault_silences_do_not_cut_its_cost_short(shop, event):
+    broken = inject(shop, Fault("blocked", event, ONSET + 20 * MINUTE))
+    report = analysed(broken, 75)
+    assert named(report) == [("blocked", event)]
+    assert report.window.end > ONSET + 70 * MINUTE
+
+
 def test_local_times_with_no_zone_are_no_outage_in_the_repeated_hour():
     events = shop_events("2026-10-17", "2026-10-25 09:00", sessions_per_day=6000)
     local = events.assign(timestamp=events["timestamp"].dt.tz_convert("Europe/Berlin").dt.tz_localize(None))

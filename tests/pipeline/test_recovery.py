@@ -172,3 +172,55 @@ def test_an_alert_that_comes_late_does_not_reopen_what_has_recovered(site, recei
     site.alert("purchase", 14)
     site.run(15)
     assert receiver.types == ["opened", "resolved"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (("tracking_lost", "search", 2, None), ("blocked", "payment", 15, 19)),
+        (
+            ("blocked", "add_to_cart", 2, None, {"segment": {"browser": "Safari"}}),
+            ("error", "checkout", 15, 19),
+        ),
+    ],
+)
+def test_a_new_fault_under_an_accepted_alert_that_still_fires_is_an_incident_of_its_own(
+    site, receiver, old, new
+):
+    site.configure(detection={"accept_after": "10h"}, analysis={"goals": ["purchase"]})
+    site.write_events(log_with(old, new, sessions_per_day=4000, until=24))
+    site.alert(old[1], 2)
+    for hour in (9, 12.5, 14.5):
+        site.run(hour)
+    assert states(receiver) == [("opened", None), ("resolved", "accepted")]
+    for hour in (16, 16.5, 18, 21, 22):
+        site.run(hour)
+    opened, *_, resolved = (body["data"] for body in receiver.taken[2:])
+    assert [type for type in receiver.types[2:] if type != "updated"] == ["opened", "resolved"]
+    assert (opened["severity"], opened["causes"][0]["event"]) == ("critical", new[1])
+    assert abs(at(19) - at(0).fromisoformat(resolved["incident"]["recovered_at"])) < CLOSE
+
+
+def test_an_alert_that_begins_after_acceptance_is_not_lost_in_the_accepted_incident(site, receiver):
+    site.configure(detection={"accept_after": "6h"})
+    site.write_events(
+        log_with(("tracking_lost", "search", 6, None), ("blocked", "payment", 15, 18), until=24)
+    )
+    site.alert("search", 6, 20)
+    site.alert("payment", 15, 18)
+    site.run(21)
+    assert "payment" in [body["data"]["causes"][0]["event"] for body in receiver.taken]
+
+
+@pytest.mark.parametrize("has_alert", [False, True])
+def test_an_accepted_fault_that_grows_far_worse_is_news(site, receiver, has_alert):
+    site.configure(detection={"accept_after": "10h"})
+    faults = ("blocked", "cart", 2, None, {"share": 0.4}), ("blocked", "cart", 15, None)
+    site.write_events(log_with(*faults, sessions_per_day=4000, until=24))
+    site.alert("cart", 2, 12 if has_alert else None)
+    site.run(9)
+    site.run(14.5)
+    if has_alert:
+        site.alert("purchase", 15)
+    site.run(18)
+    assert receiver.types == ["opened", "resolved", "opened"]

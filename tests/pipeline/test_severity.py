@@ -71,9 +71,28 @@ def test_an_unexplained_alert_is_a_warning_if_it_is_of_a_fall(direction, severit
 
 
 def test_a_goal_that_is_clearly_down_is_critical_with_no_cause():
-    found = markov_rca.analyze(
-        log_with(("blocked", "purchase", 14, None)), at(14), at(20), goals=["purchase"]
-    )
+    events = log_with(("blocked", "purchase", 14, None)).assign(revenue=20, currency="EUR")
+    found = markov_rca.analyze(events, at(14), at(20), goals=["purchase"], value="revenue")
     report = found.model_copy(update={"verdict": "no_clear_cause", "causes": []})
     assert report.severity == "critical"
     assert report.cost.most_events == report.changes[0].expected > 30
+    assert [(each.unit, each.amount) for each in report.cost.money] == [
+        ("EUR", pytest.approx(20 * report.cost.most_events))
+    ]
+    assert f"{report.cost.money[0].amount:,.0f} EUR" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("faults", "zone", "severity"),
+    [
+        ([("traffic", None, 0, None, {"share": 0.85})], "UTC", "warning"),
+        ([("traffic", None, 4, None, {"share": 0.75})], "America/New_York", "warning"),
+        ([("traffic", None, 4, None, {"share": 0.75})], "UTC", "critical"),
+        ([("traffic", None, 0, None, {"share": 0.6}), ("blocked", "payment", 9, None)], "UTC", "critical"),
+    ],
+)
+def test_a_day_that_is_quiet_from_its_start_pages_nobody_unless_a_step_breaks(faults, zone, severity):
+    events = log_with(*faults, sessions_per_day=3000)
+    report = markov_rca.analyze(events, at(faults[0][2]), at(18), goals=["purchase"], timezone=zone)
+    assert report.severity == severity
+    assert "data_gap" not in [each.kind for each in report.causes]

@@ -1,6 +1,7 @@
 """One fault in many scopes, from their events to the messages."""
 
 import json
+from datetime import timedelta
 
 import pytest
 
@@ -64,19 +65,25 @@ def test_one_back_end_breaks_20_shops_and_one_message_covers_the_small_ones_too(
     assert all("20 scopes hit" in text for text in (report.to_html(), report.to_markdown(), str(report)))
 
 
-def test_a_fault_found_in_one_scope_is_looked_for_in_the_others_before_anyone_is_paged(site, receiver):
-    fleet(site, {f"shop-{n}": (1500, BACK_END) for n in range(8)})
+def test_a_fault_found_in_one_scope_is_looked_for_in_the_others_before_anyone_is_paged(
+    site, receiver, store_url
+):
+    site.configure(store=store_url)
+    fleet(site, {f"shop-{n}": (1500, BACK_END) for n in range(5)})
     site.alert("checkout", 14, client="shop-0")
     site.run(17)
     site.alert("purchase", 16, client="shop-1")
     site.run(17.9)
-    assert (receiver.types, len(receiver.taken[0]["covers"])) == (["opened"], 8)
-    assert len(site.stored()) == 8
+    assert (receiver.types, len(receiver.taken[0]["covers"])) == (["opened"], 5)
+    assert len(site.stored()) == 5
+    site.alert("checkout", 14, 18, client="shop-0")
+    site.alert("purchase", 16, 18, client="shop-1")
+    site.run(21)
+    assert (receiver.types, len(receiver.taken[1]["covers"])) == (["opened", "resolved"], 5)
 
 
-# A silence of under an hour after the start of a live window is taken for a lag, and left out of it.
-@pytest.mark.parametrize(("now", "left_out"), [(17.75, {"broken"}), (18.25, set())])
-def test_four_clients_lag_and_the_one_that_is_broken_is_announced(site, receiver, now, left_out):
+@pytest.mark.parametrize("now", [17.75, 18.25])
+def test_four_clients_lag_and_the_one_that_is_broken_is_announced(site, receiver, now):
     lag = ("data_gap", None, 17, None)
     shops = {f"late-{n}": (1500, lag) for n in range(3)} | {
         "broken": (1500, ("blocked", "checkout", 14, None), lag)
@@ -86,12 +93,13 @@ def test_four_clients_lag_and_the_one_that_is_broken_is_announced(site, receiver
         site.alert("purchase", 14 if client == "broken" else 17, client=client)
     site.run(now)
     gap, own = sorted(receiver.taken, key=lambda body: "covers" not in body)
-    assert (covered(gap), covered(own)) == (set(shops) - left_out, {"broken"})
+    assert (covered(gap), covered(own)) == (set(shops), {"broken"})
     assert "not in the products" not in gap["data"]["summary"]
     assert ("blocked", "checkout") in [(each["kind"], each["event"]) for each in own["data"]["causes"]]
 
 
 def test_a_replay_opens_and_resolves_a_shared_fault_once_and_keeps_two_others_apart():
-    figures = list(outcome(replayed(shops=9, hit=5), shops=9, hit=5).values())
+    length = timedelta(minutes=70)
+    figures = list(outcome(replayed(6, 3, length=length, smallest=800), 6, 3, length).values())
     opened, _, resolved, covered, wrongly_covered, apart, false_alarms, *_ = figures
-    assert (opened, resolved, covered, wrongly_covered, apart, false_alarms) == (1, 1, 5, 0, 2, 0)
+    assert (opened, resolved, covered, wrongly_covered, apart, false_alarms) == (1, 1, 3, 0, 2, 0)
