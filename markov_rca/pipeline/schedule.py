@@ -130,8 +130,10 @@ class DueIncident:
             return min(timedelta(minutes=(self.row.analysed_size or 0) // _EVENTS_A_MINUTE), _LONGEST_REST)
         # Whatever else breaks raises an anomaly, so more of the same can wait.
         if self.is_growing:
-            is_falling = any(not each.end and each.direction != "up" for each in self.incident.anomalies)
-            return (checked_at - span.start) / (4 if is_falling else 1)
+            falls = [
+                each.start for each in self.incident.anomalies if not each.end and each.direction != "up"
+            ]
+            return (checked_at - max(falls)) / 4 if falls else checked_at - span.start
         return max((checked_at - span.end) / 4, min(span.length / 12, 4 * _LONGEST_REST), _SHORTEST_REST)
 
     def is_over_for(self, duration: timedelta) -> bool:
