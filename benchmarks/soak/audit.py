@@ -1,6 +1,7 @@
 """Holding what was stored and received against what monitoring wrote."""
 
 import re
+import sys
 from collections import Counter, defaultdict
 from itertools import groupby, pairwise
 
@@ -58,6 +59,14 @@ def audit(
             and bool(_A_WHOLE_LIFE.fullmatch(lives[keys[0]]))
         )
 
+    def is_told(report: Report) -> bool:
+        """One that merged before its first message was written is told as part of the other."""
+        life = lives.get(report.incident.id, "")
+        return bool(_A_WHOLE_LIFE.fullmatch(life) or (report.incident.merged_into and not life))
+
+    untold = [each for each in reports if each.incident.scope not in broken and not is_told(each)]
+    for each in untold:
+        print("Not told:", repr(lives.get(each.incident.id)), each.incident, each.summary, file=sys.stderr)
     muted = {outage.scopes[2] for outage in outages}
     return {
         "incidents lost": len(expected - stored.keys()),
@@ -66,11 +75,7 @@ def audit(
             _misses_events(report, logs[report.incident.scope]) for report in surviving
         ),
         "messages lost": len(written - {call.id for call in calls if call.answer == 200}),
-        "incidents not told from start to end": sum(
-            not _A_WHOLE_LIFE.fullmatch(lives.get(report.incident.id, ""))
-            for report in reports
-            if report.incident.scope not in broken
-        ),
+        "incidents not told from start to end": len(untold),
         "shared faults not told once, from start to end": sum(not is_told_as_one(each) for each in outages),
         "messages about a muted client": sum(bool(_scopes(call) & muted) for call in calls),
         "messages under two ids": sum(

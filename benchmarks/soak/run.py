@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from benchmarks.soak.audit import audit
 from benchmarks.soak.relay import Relay
-from benchmarks.soak.stage import Stage
+from benchmarks.soak.stage import Stage, exit_status
 from benchmarks.soak.stories import Monitoring, Outage, outages
 from markov_rca.sources.influxdb.writing import write_anomalies
 from markov_rca.store import outbox
@@ -70,6 +70,7 @@ def soak(store_url: str | None, kills: int, restarts: int, seed: int) -> tuple[C
         with stage.store.reading() as connection:
             reports = load_reports(connection, [row.incident_id for row in list_reports(connection)])
         calls, log = stage.receiver.calls, stage.log.read_text()
+        told = {call.json["data"]["incident"]["id"] for call in calls}
         run.counts.update(
             {
                 "MongoDB restarts mid-read": stage.mongo.restarts,
@@ -79,6 +80,9 @@ def soak(store_url: str | None, kills: int, restarts: int, seed: int) -> tuple[C
                 "timeouts": sum(call.answer == HANG for call in calls),
                 "incidents": len(reports),
                 "merges": sum(bool(each.incident.merged_into) for each in reports),
+                "of them never announced": sum(
+                    bool(each.incident.merged_into) and each.incident.id not in told for each in reports
+                ),
                 "shared incidents": len({each.incident.shared_id for each in reports} - {None}),
                 "muted incidents": sum(bool(each.incident.mute) for each in reports),
                 "messages": len(run.written),
@@ -130,12 +134,12 @@ class _Run:
         # Early moments are favoured, because a pass spends its end waiting for retries.
         time.sleep(self.pass_seconds * self.chance.random() ** 2)
         process.kill()
-        was_killed = process.wait() == -signal.SIGKILL and not stage.has_finished(pass_id)
+        was_killed = exit_status(process) == -signal.SIGKILL and not stage.has_finished(pass_id)
         self.pass_seconds *= 1.02 if was_killed else 0.8  # so that the moments span a pass on any machine
         self.counts["SIGKILLs"] += was_killed
         if rival:
             self.counts["passes run beside another"] += 1
-            rival.wait()
+            rival.join()
         else:
             for work, table in _LEASES.items():
                 self.counts[f"SIGKILLs during {work}"] += bool(stage.lease_holders(table) - earlier[work])
@@ -149,8 +153,8 @@ class _Run:
         with relay.restarting:
             return not relay.armed.acquire(blocking=False)
 
-    def whole_pass(self) -> int:
-        status = self.stage.start_pass().wait()
+    def whole_pass(self) -> int | None:
+        status = exit_status(self.stage.start_pass())
         self._note_messages()
         return status
 

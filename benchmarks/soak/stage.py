@@ -1,9 +1,12 @@
 """The real parts that the soak runs on: MongoDB, InfluxDB, the store, a receiver, and passes as processes."""
 
 import json
-import subprocess
+import multiprocessing
+import os
+import sys
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +16,7 @@ import sqlalchemy as sa
 
 from benchmarks.soak.relay import Relay
 from benchmarks.soak.stories import Outage
+from markov_rca.cli import main
 from markov_rca.settings.loading import load_settings
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
@@ -21,9 +25,26 @@ from markov_rca.sources.mongodb.loading import load_events
 from markov_rca.store.database import open_store
 from markov_rca.store.schema import passes
 from markov_rca.values import Scope
-from tests.support.cli import COMMAND
 from tests.support.receiver import SECRET, Receiver
 from tests.support.servers import Influx, Mongo, wait_until
+
+# Each pass is forked from a process that has the libraries loaded, which would be half of its time.
+_PROCESSES = multiprocessing.get_context("forkserver")
+_PROCESSES.set_forkserver_preload(
+    [__name__, "markov_rca.pipeline.run", "markov_rca.sources.influxdb.writing"]
+)
+
+
+def _run_command(config: Path, log: Path) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT), 2)
+    sys.argv = ["markov-rca", "run", "--config", str(config)]
+    main()
+
+
+def exit_status(process: BaseProcess) -> int | None:
+    process.join()
+    return process.exitcode
 
 
 class Stage:
@@ -73,18 +94,17 @@ class Stage:
     def _load(self, scope: Scope, events: pd.DataFrame) -> None:
         load_events(frame_source(events, self.settings.zone, **scope._asdict()), self.settings.events)
 
-    def start_pass(self) -> subprocess.Popen[bytes]:
-        with self.log.open("ab") as log:
-            command = [*COMMAND, "run", "--config", str(self._config)]
-            process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log)
+    def start_pass(self) -> BaseProcess:
+        process = _PROCESSES.Process(target=_run_command, args=(self._config, self.log))
+        process.start()
         self._stack.callback(process.kill)
         return process
 
-    def pass_at_work(self) -> tuple[subprocess.Popen[bytes], int]:
+    def pass_at_work(self) -> tuple[BaseProcess, int]:
         """With its number, once it has begun: a kill while Python starts would test nothing."""
         latest = sa.select(sa.func.max(passes.c.id))
         before, process = self.ask(latest), self.start_pass()
-        wait_until(lambda: self.ask(latest) != before or process.poll() is not None)
+        wait_until(lambda: self.ask(latest) != before or not process.is_alive())
         return process, self.ask(latest)
 
     def has_finished(self, pass_id: int) -> bool:

@@ -56,9 +56,13 @@ def mutes_after(connection: sa.Connection, moment: datetime) -> list[Mute]:
 
 
 def current_mute(connection: sa.Connection, report: Report, now: datetime) -> Mute | None:
-    """What ended under a mute stays muted."""
+    """What ended under a mute stays muted, unless it has been reported unmuted since."""
     incident = report.incident
-    return mute_for(mutes_after(connection, now if incident.status == "open" else incident.end), report)
+    last_free = sa.select(reports.c.stored_at).filter_by(incident_id=incident.id, mute_id=None)
+    since = (
+        now if incident.status == "open" else max(incident.end, connection.scalar(last_free) or incident.end)
+    )
+    return mute_for(mutes_after(connection, min(since, now)), report)
 
 
 def mute_for(candidates: Sequence[Mute], report: Report) -> Mute | None:

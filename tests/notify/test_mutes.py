@@ -36,6 +36,26 @@ def test_what_a_mute_silences(desk, receiver, fields, is_muted):
     assert receiver.types == ([] if is_muted else ["opened", "resolved"])
 
 
+@on_both_stores
+def test_a_mute_that_has_lapsed_does_not_come_back_when_the_fault_proves_to_have_ended_under_it(
+    desk, receiver
+):
+    desk.configure(hook(receiver))
+    mute(desk, event="add_to_cart")
+    mute(desk, 9, client="quiet")
+
+    def tell(status, hours):
+        clients = ("acme", "zeta", "quiet")
+        desk.announce(*(report(status, id=each, client=each) for each in clients), now=NOW + hours * HOUR)
+        desk.deliver()
+
+    tell("open", 0)
+    tell("open", 2)
+    tell("resolved", 3)
+    assert receiver.types == ["opened", "resolved"]
+    assert [{each["client"] for each in body["covers"]} for body in receiver.taken] == [{"acme", "zeta"}] * 2
+
+
 def test_a_second_fault_gets_through(desk, receiver):
     desk.configure(hook(receiver))
     mute(desk, event="add_to_cart")
