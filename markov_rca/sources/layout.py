@@ -54,8 +54,8 @@ _ALWAYS_WANTED = re.compile(
     r"browser|device|os|country|region|language|locale|appversion|plan|variant|revenue|value|total|currency"
 )
 _BOOKKEEPING = re.compile(
-    r"(?i:(^|[_. $])(id|uuid|ip|url|path|referrer|type|name|title|date|time|at|token)$|stamp|^[$_\[]|^mp_)"
-    r"|[a-z](Id|At)$"
+    r"(?i:(^|[_. $])(id|uuid|ip|url|path|referrer|type|name|title|event_text|date|time|at|token)$"
+    r"|stamp|^[$_\[]|^mp_)|[a-z](Id|At)$"
 )
 _PRIVATE = re.compile(
     r"(?i)(^|[_. $])(ip|phone|password|secret|cookie|authorization|street|dob|birthday|ssn|iban|surname"

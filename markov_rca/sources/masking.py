@@ -6,9 +6,10 @@ import polars as pl
 
 EMAIL, TOKEN = "{email}", "{token}"
 
+_AT = "@|%40|%2540|&#64;|\uff20"
 # Neither logo@2x.png nor react@18.2.0 is an address.
 _EMAIL = re.compile(
-    r"(?<![\w.%+'-])[\w.%+'-]{1,200}?(?:@|%40|%2540)(?!\dx\.|v?\d+\.\d)(?:[\w-]+\.)+[^\W\d_]{2,}"
+    rf"(?<![\w.%+'-])[\w.%+'-]{{1,200}}?(?:{_AT})(?!\dx\.|v?\d+\.\d)(?:[\w-]+\.)+[^\W\d_]{{2,}}"
 )
 _SECRET_NAME = r"token|secret|passw(?:or)?d|pwd|sess(?:ion)?_?id|api[_-]?key|signature|jwt|otp"
 _QUERY_NAME = r"code|key|sig|sid|session|auth|ticket|state"  # secret in a URL, and harmless elsewhere
@@ -22,6 +23,7 @@ _SECRET = re.compile(
             r"(://)[^/\s:@]+:[^/\s@]+(?=@)",
             r"(\bBearer )(?=\S{0,200}\d)[\w.~+/=-]{8,}",
             rf"(?i:((?:{_SECRET_NAME})(?:=|%3D))(?!(?:true|false)\b)[^\s&;#,]{{4,}})",
+            rf"""(?i:((?:{_SECRET_NAME})"?: ?"?)(?=[^\s"]{{0,200}}\d)[^\s",;]{{8,}})""",
             rf"(?i:([?&;#](?:{_QUERY_NAME})=)(?=[^\s&;#]{{0,200}}\d)[^\s&;#]{{6,}})",
             rf"(?i:({_LINK}))"
             r"(?=[\w-]*(?:\d[a-z]+\d|\d\d[a-z]|\d[a-z]*[A-Z]|[a-z][A-Z]{2}|\d{5}))[\w.-]{6,}",
@@ -34,8 +36,8 @@ _HEX = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9a-fA-F]{16,}"
 _IDENTIFIER = rf"^(?:[\w.-]+[@+:_-])?(?:{_HEX})$|^[a-z]{{2,8}}_[A-Za-z0-9]{{14,24}}$"
 # All that `masked` may change fits this, and Polars finds it a hundred times faster.
 _SUSPECT = (
-    r"@|%40|%2540|eyJ|Bearer |k_live_|k_test_|gh[pousr]_|xox[abp]-|AKIA"
-    rf"|(?i:({_SECRET_NAME}|{_QUERY_NAME})(=|%3D)|{_LINK})"
+    rf"{_AT}|eyJ|Bearer |k_live_|k_test_|gh[pousr]_|xox[abp]-|AKIA"
+    rf"|(?i:({_SECRET_NAME}|{_QUERY_NAME})(=|%3D|\"?:)|{_LINK})"
     rf"|{_HEX}|([0-9]+[A-Za-z]+){{2}}[0-9]|([a-z][A-Z0-9][A-Za-z0-9_+-]*){{3}}"
 )
 

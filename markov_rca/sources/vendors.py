@@ -14,7 +14,10 @@ GENERIC_EVENTS = {
     ACTION: ("event", "struct"),
 }
 # A tracker's own bookkeeping. Between every two steps, it would hide which follows which.
-NO_STEPS = ("$identify", "$create_alias", "$merge", "$set", "$groupidentify", "$pageleave", "page_ping")
+NO_STEPS = (
+    *("$identify", "$create_alias", "$merge", "$set", "$groupidentify"),
+    *("$pageleave", "$web_vitals", "$feature_flag_called", "page_ping"),
+)
 # A warehouse table has `path` or `param_page_location` for a field that the API keeps in one of these.
 PROPERTY_BAGS = ("properties", "event_properties", "user_properties", "event_params")
 
@@ -84,6 +87,7 @@ VENDORS = (
             "geo_country": "country",
             "mkt_medium": "medium",
             "app_id": "app",
+            "tr_currency": "currency",
         },
     ),
     Vendor(

@@ -14,6 +14,9 @@ from tests.support.events import ZONE, at, event
 
 JWT = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl"
 SECRETS = {
+    'Error: {"token":"s3cr3tvalue99"}': 'Error: {"token":"{token}"}',
+    "api_key: 8f3kd9s7d6f5g4h3": "api_key: {token}",
+    "sent to a.b&#64;c.example": "sent to {email}",
     "Invite sent to a@b.example": "Invite sent to {email}",
     "mailto:Zoë.o'neil+x@163.com.cn, b@x.example": "mailto:{email}, {email}",
     "shared?with=a.b%40mail.example&x=1": "shared?with={email}&x=1",
@@ -28,6 +31,7 @@ SECRETS = {
     "sk_live_abcdefghijklmnop": "{token}",
 }
 ORDINARY = [
+    "Reset password: submitted",
     *("5.2.0", "5.2.0-rc.1+build.20260630", "app@5.2.0", "react@18.2.0.beta", "logo@2x.png", "@channel"),
     *("GGOEGAEB165313", "SKU-AB12-CD34-EF56-GH78", "TSHIRT_XL_2024_BLK_V2", "B08N5WRWNW", "4006381333931123"),
     *("mens-air-max-270-react-eng-2024-edition", "/blog/10-ways-to-reset-your-password", "/reset/password"),

@@ -12,7 +12,7 @@ from markov_rca.settings.root import Settings
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
 from markov_rca.sources.frames import frame_source
-from markov_rca.sources.opening import open_files
+from markov_rca.sources.opening import open_files, read_anomaly_file
 from tests.support.events import ZONE, at, event, read
 
 ROWS, RARE = 7001, 3333
@@ -91,3 +91,11 @@ def test_an_id_that_only_later_rows_have_joins_their_visits(tmp_path):
     rows[RARE]["user_id"] = "account"
     SHAPES["array.json"](rows, tmp_path / "log.json")
     assert read(open_files(tmp_path / "log.json", ZONE))[0]["known_user"].count() == 1
+
+
+def test_a_client_that_only_a_late_alert_names_is_obeyed(tmp_path):
+    alerts = [{"event": "a", "start": time_of(n).isoformat(), "end": None} for n in range(ROWS)]
+    alerts[RARE]["client"] = "acme"
+    SHAPES["array.json"](alerts, tmp_path / "alerts.json")
+    found = read_anomaly_file(tmp_path / "alerts.json", ZONE)
+    assert (len(found), found[RARE].scope.client) == (ROWS, "acme")

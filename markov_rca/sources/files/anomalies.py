@@ -33,17 +33,21 @@ class AnomalyFiles:
 
     def read_all(self, on_bad: OnBadAnomaly | None = None) -> list[Anomaly]:
         where = self._settings.path.name
-        batches, rows = [], 0
+        batches, rows = list[pl.DataFrame](), 0
         skipped: list[str] = []
         find_columns = partial(find_anomaly_columns, fields=self._settings.fields)
         for path, name, file in opened_files(find_files([self._settings.path]), find_columns, skipped):
             if not path.stat().st_size and path.suffix not in (".jsonl", ".ndjson"):
                 raise InputError(f"{name} is empty, as after a failed export: give it at least its header.")
-            for batch in _batches(file, find_columns(file.names)) if file else ():
-                batches.append(batch)
-                rows += batch.height
-                if rows > limits.MAX_ANOMALIES:
-                    raise InputError(f"{where} has over {limits.MAX_ANOMALIES:,} anomalies, the limit.")
+            columns, own = dict[str, str](), list[pl.DataFrame]()
+            while file and columns != (columns := find_columns(file.names)):  # later objects may add some
+                own = []
+                for batch in _batches(file, columns):
+                    own.append(batch)
+                    if rows + sum(map(len, own)) > limits.MAX_ANOMALIES:
+                        raise InputError(f"{where} has over {limits.MAX_ANOMALIES:,} anomalies, the limit.")
+            batches += own
+            rows += sum(map(len, own))
         if skipped and not batches:
             raise InputError(
                 f"{where} holds no table of anomalies, only {listed(skipped, 6)}: check the path."
