@@ -56,12 +56,13 @@ def report_of(gathered: Periods, request: Request) -> Report:
     quality = _quality(gathered.window, "window")
     if evidence is None:
         summary = f"There is nothing to compare with: {gathered.choice.reason}."
-        diagnosis, causes = Diagnosis("insufficient_data"), []
+        diagnosis, causes, past_summary = Diagnosis("insufficient_data"), [], None
     else:
         diagnosis = diagnose(evidence)
         sessions = Figures(evidence.window.sessions, evidence.baseline.sessions)
         narrator = Narrator(evidence.window.span, request.zone, sessions)
         summary, causes = narrator.summary(diagnosis), narrator.causes(diagnosis)
+        past_summary = replace(narrator, is_over=True).summary(diagnosis)
         quality += _quality(evidence.baseline, "baseline")
         if evidence.value and not any(
             evidence.value in each.sample.attributes for each in evidence.periods.values()
@@ -76,6 +77,7 @@ def report_of(gathered: Periods, request: Request) -> Report:
         incident=_incident(request, diagnosis),
         verdict=diagnosis.verdict,
         summary=summary,
+        past_summary=past_summary,
         provisional=request.is_live,
         timezone=request.zone.key,
         filter={name: either(values) for name, values in (request.segment or {}).items()} or None,

@@ -78,10 +78,7 @@ def picture(rows: Rows, since: datetime | None, now: datetime, zone: ZoneInfo) -
         figures.stretch(start, max(start, end), zone),
         lanes,
         [f"{tick.day} {tick:%b}" + f" {tick:%H:%M}" * (width < timedelta(hours=12)) for tick in ticks],
-        [
-            (name, len({row.key for row in some}), ", ".join(filter(None, costs(some))))
-            for name, some in causes
-        ],
+        [(name, len({row.key for row in some}), _lost(some)) for name, some in causes],
     )
 
 
@@ -89,7 +86,7 @@ def cause_name(verdict: Any, kind: Any, event: str | None) -> str:
     return ": ".join(filter(None, [KINDS[kind][0] if kind else VERDICTS[verdict], event]))
 
 
-def costs(rows: Rows) -> tuple[str, str]:
+def _lost(rows: Rows) -> str:
     """The money lost in each currency, and the commonest event lost."""
     money, events = defaultdict[str | None, float](float), defaultdict[str, list[float]](list)
     for row in rows:
@@ -98,10 +95,8 @@ def costs(rows: Rows) -> tuple[str, str]:
         if row.impact_event and row.impact_change < 0:
             events[row.impact_event].append(row.impact_change)
     event = max(events, key=lambda name: len(events[name]), default=None)
-    return (
-        ", ".join(figures.money(-amount, currency) for currency, amount in money.items()),
-        f"{figures.signed(sum(events[event]))} {event}" if event else "",
-    )
+    amounts = [figures.money(amount, currency) for currency, amount in money.items()]
+    return ", ".join(amounts + ([f"{-sum(events[event]):,.0f} {event}"] if event else []))
 
 
 def _gravity(rows: Rows) -> tuple[int, int, float]:

@@ -11,14 +11,16 @@ import streamlit as st
 
 from markov_rca.dashboard import link
 from markov_rca.dashboard.context import Context
-from markov_rca.dashboard.fleet import cause_name, costs, picture
+from markov_rca.dashboard.fleet import cause_name, picture
 from markov_rca.dashboard.markup import show_template
-from markov_rca.dashboard.report_times import as_of_today
 from markov_rca.dashboard.widgets import REFRESH, explaining_errors
 from markov_rca.reporting import figures
-from markov_rca.reporting.headline import EVERYONE, VERDICTS, Fact
+from markov_rca.reporting.cost import in_words
+from markov_rca.reporting.headline import EVERYONE, VERDICTS, Fact, headline
+from markov_rca.reporting.report import Report
 from markov_rca.reporting.status import mute_line
 from markov_rca.reporting.text import visible
+from markov_rca.reporting.today import as_of_today
 from markov_rca.store.briefs import load_briefs
 from markov_rca.store.inbox import (
     Filter,
@@ -31,6 +33,7 @@ from markov_rca.store.inbox import (
 )
 from markov_rca.store.mutes import mutes_after
 from markov_rca.store.passes import last_pass
+from markov_rca.store.reports import find_report
 from markov_rca.store.schema import reports
 from markov_rca.values import SEVERITIES, Scope
 
@@ -56,16 +59,14 @@ class Entry:
     labels: list[str]
 
     @classmethod
-    def of(cls, rows: Sequence[sa.Row[Any]], zone: ZoneInfo, summary: str = "") -> Self:
-        """From an entry of `store.inbox.list_incidents`."""
+    def of(cls, rows: Sequence[sa.Row[Any]], report: Report) -> Self:
+        """From an entry of `store.inbox.list_incidents`, and the report that it leads to."""
         row, scopes = rows[0], list(dict.fromkeys(Scope(each.client, each.platform) for each in rows))
-        title = cause_name(row.verdict, row.cause_kind, row.cause_event)
-        if row.cause_segment not in (None, EVERYONE):
-            title += f", for {row.cause_segment}"
         start, end, is_open = min(x.start for x in rows), max(x.end for x in rows), row.status == "open"
         alerts = figures.counted(sum(each.anomaly_count for each in rows), "alert")
-        money, events = costs(rows)
-        who, summary = (row.client, row.platform), summary or row.summary
+        cost = next((each.value for each in headline(report).facts if each.label == "Cost"), figures.NOTHING)
+        events = in_words(report.cost.model_copy(update={"money": []}))
+        who, summary = (row.client, row.platform), report.summary
         if is_shared := len(rows) > 1:
             clients = figures.counted(len({each.client for each in scopes}), "client")
             who = clients, figures.counted(len(scopes), "scope")
@@ -73,18 +74,23 @@ class Entry:
             summary += f" and {len(scopes) - _MOST_NAMED:,} more." if scopes[_MOST_NAMED:] else "."
         labels = ["Shared" * bool(row.shared_id), "Muted" * all(each.mute_id for each in rows)]
         return cls(
-            id=row.key if is_shared else row.incident_id,
+            id=report.incident.id,
             who=who,
             is_open=is_open,
             severity=max((each.severity for each in rows), key=SEVERITIES.index),
-            title=title,
+            title=title_of(row),
             summary=summary,
-            began=figures.moment(start, zone),
+            began=figures.moment(start, report.zone),
             extent=f"{figures.duration(end - start)}{' so far' * is_open} · {alerts}",
-            cost=money or events.partition(" ")[0] or figures.NOTHING,
-            cost_detail=events if money else events.partition(" ")[2],
+            cost=cost,
+            cost_detail=events * any(each.low > 0 for each in report.cost.money),
             labels=list(filter(None, [*labels, "" if is_shared else MARKS[row.is_right]])),
         )
+
+
+def title_of(row: sa.Row[Any]) -> str:
+    whom = f", for {row.cause_segment}" * (row.cause_segment not in (None, EVERYONE))
+    return cause_name(row.verdict, row.cause_kind, row.cause_event) + whom
 
 
 def show_inbox(context: Context) -> None:
@@ -148,11 +154,10 @@ def _show_list(
         pages = max(-(-totals.incidents // _PAGE_SIZE), 1)
         page = min(max(int(link.get("page")[:9]), 1), pages) if link.get("page").isdecimal() else 1
         listed = list_incidents(connection, chosen, order, _PAGE_SIZE, (page - 1) * _PAGE_SIZE)
-        briefs = load_briefs(connection, reports.c.incident_id.in_([rows[0].incident_id for rows in listed]))
+        entries = _entries(connection, listed, zone)
         outlines = incident_outlines(connection, chosen)
         last, mutes = last_pass(connection), mutes_after(connection, now)
 
-    summaries = {each.incident.id: as_of_today(each, zone).summary for each in briefs}
     health, is_healthy = pass_health(last, context.settings.pipeline.every, now, zone)
     facts = [*_totals(totals), health]
     near = sorted({1, pages, *range(max(page - 2, 1), min(page + 2, pages) + 1)})
@@ -163,12 +168,21 @@ def _show_list(
         failures=(last.error or "").splitlines()[:_MOST_FAILURES] if last else [],
         mutes=[mute_line(each, zone) for each in mutes],
         fleet=picture(outlines, chosen.since, now, zone) if outlines else None,
-        entries=[Entry.of(rows, zone, summaries.get(rows[0].incident_id, "")) for rows in listed],
+        entries=entries,
         address=link.to_incident,
         pages=[(each, link.to("incidents", page=str(each)), each == page) for each in near if pages > 1],
     )
     if has_any and not listed:
         st.info("No incident fits these filters. Clear one to see more.")
+
+
+def _entries(connection: sa.Connection, listed: list[list[sa.Row[Any]]], zone: ZoneInfo) -> list[Entry]:
+    own = load_briefs(connection, reports.c.incident_id.in_([rows[0].incident_id for rows in listed]))
+    briefs = {each.incident.id: each for each in own}
+    found = (
+        find_report(connection, rows[0].key) if rows[1:] else briefs[rows[0].incident_id] for rows in listed
+    )
+    return [Entry.of(rows, as_of_today(report, zone)) for rows, report in zip(listed, found, strict=True)]
 
 
 def pass_health(

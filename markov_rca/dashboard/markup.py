@@ -15,11 +15,11 @@ from markov_rca.reporting.page import styles, templates
 from markov_rca.reporting.text import visible
 
 _FOLDER = Path(__file__).parent
-_CELL = re.compile(r'(?<=<td class="text">)[^<]+')
+_CELL = re.compile(r'(?<=<td class="text">)[^<]+|(?<= )[\w-]+(?=\.</p>)')
 
 
 def show_markup(markup: Markup, key: str, links: Mapping[str, str] | None = None) -> None:
-    """A table's cell whose text is in `links` leads to that address."""
+    """A table's cell or a paragraph's last word leads to the address that `links` has for it."""
     addresses = {str(Markup.escape(visible(text))): address for text, address in (links or {}).items()}
 
     def linked(cell: re.Match[str]) -> str:

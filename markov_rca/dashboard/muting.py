@@ -9,15 +9,18 @@ from markov_rca.dashboard.context import Context
 from markov_rca.dashboard.widgets import explaining_errors
 from markov_rca.reporting.report import Report
 from markov_rca.reporting.status import mute_line
-from markov_rca.store.mutes import LONGEST_REASON, add_mute, end_mute, mutes_after
+from markov_rca.store.mutes import LONGEST_REASON, add_mute, end_mute, mute_for, mutes_after
 
 _HOURS = {"1 hour": 1, "4 hours": 4, "1 day": 24, "3 days": 72, "1 week": 168}
 _WIDTH = 380
 
 
 def offer_muting(context: Context, report: Report) -> None:
-    mute, key = report.incident.mute, f"mute of {report.incident.id}"
-    choices = _choices(report)
+    key, choices = f"mute of {report.incident.id}", _choices(report)
+    with context.store.reading() as connection:
+        mutes = mutes_after(connection, datetime.now(UTC))
+    # A resolved incident keeps the mute that it ended under, so that need not be the one in force.
+    mute = report.incident.mute if report.incident.mute in mutes else mute_for(mutes, report)
 
     @explaining_errors()
     def save() -> None:
@@ -38,8 +41,7 @@ def offer_muting(context: Context, report: Report) -> None:
     with st.popover("Muted" if mute else "Mute"):
         if mute:
             st.text(mute_line(mute, context.zone), width=_WIDTH)
-            if mute.until > datetime.now(UTC):
-                st.button("End this mute", on_click=end, args=[mute.id])
+            st.button("End this mute", on_click=end, args=[mute.id])
             return
         with st.form(key, border=False, width=_WIDTH):
             st.radio("Send no messages about", choices, key=f"what {key}")

@@ -29,6 +29,7 @@ _FIGURES = {
 def show_report(report: Report, flags: Sequence[str] = ()) -> None:
     hit = report.shared.hit if report.shared else []
     others = [each.id for each in report.earlier_incidents] + [each.id for each in hit]
+    others += filter(None, [report.incident.merged_into, report.incident.shared_id])
     links = {each: link.to_incident(each) for each in others}
     show_markup(to_fragment(report, _MOST_RANKED, flags), "report", links)
     if len(report.transitions) > _MOST_RANKED and st.toggle("Show every step, in a table to sort and search"):

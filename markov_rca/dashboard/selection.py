@@ -14,6 +14,7 @@ from markov_rca.dashboard import link
 from markov_rca.dashboard.context import Context
 from markov_rca.dashboard.uploads import FORGOTTEN, uploaded_events
 from markov_rca.errors import InputError
+from markov_rca.markov.window import MISSING
 from markov_rca.quality import QualityLog
 from markov_rca.reporting.figures import either, stretch
 from markov_rca.reporting.text import visible
@@ -157,15 +158,16 @@ def _pick_time(label: str, name: str, time: datetime, zone: ZoneInfo) -> None:
 
 def _pick_segment(offered: list[str]) -> list[str]:
     chosen = st.query_params.get_all("segment")
-    with st.container(width=220):
-        st.multiselect(
-            "Segment",
-            list(dict.fromkeys([*offered, *chosen])),
-            placeholder="Everyone",
-            accept_new_options=True,
-            select_all=False,
-            **link.bound("segment", chosen),
-        )
+    st.multiselect(
+        "Segment",
+        list(dict.fromkeys([*offered, *chosen])),
+        placeholder="Everyone",
+        accept_new_options=True,
+        select_all=False,
+        width=max(220, min(135 * len(chosen) + 85, 490)),
+        wrap=False,  # or it shrinks on losing the focus, and moves what the reader is clicking
+        **link.bound("segment", chosen),
+    )
     return chosen
 
 
@@ -210,7 +212,8 @@ def _choices(_source: EventSource, name: str, scope: Scope, span: Span) -> tuple
     segments = [
         f"{column.name.removeprefix(ATTRIBUTE_PREFIX)} = {value}"
         for column in batch.get_columns()
-        if column.name.startswith(ATTRIBUTE_PREFIX)
-        for value in column.drop_nulls().value_counts(sort=True)[:_MOST_VALUES, 0]
+        if column.name.startswith(ATTRIBUTE_PREFIX) and column.count()
+        if column.n_unique() <= max(_MOST_VALUES, column.count() / 2)  # not prices or ids
+        for value in column.fill_null(MISSING).value_counts(sort=True)[:_MOST_VALUES, 0]
     ]
     return segments, list(batch["event"].value_counts(sort=True)[:_MOST_GOALS, 0])

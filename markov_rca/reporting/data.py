@@ -90,6 +90,7 @@ class ReportData(Record):
     incident: ReportedIncident
     verdict: Verdict
     summary: str
+    past_summary: str | None = Field(None, description="The summary as it reads once the incident is over.")
     provisional: bool = Field(False, description="The window is live, so more events may change the report.")
     timezone: str
     filter: dict[str, str] | None = Field(None, description="Only events with these values were analysed.")

@@ -77,6 +77,7 @@ class Narrator:
     span: Span
     zone: ZoneInfo
     sessions: Figures
+    is_over: bool = False  # write what still holds at the window's end in the past tense
 
     def causes(self, diagnosis: Diagnosis) -> list[Cause]:
         return [self._worded(finding) for finding in diagnosis.findings]
@@ -124,9 +125,9 @@ class Narrator:
             return ""
         change = min(moved, key=lambda each: (each.observed + 1) / (each.expected + 1))
         size = (
-            "has stopped"
+            ("stopped" if self.is_over else "has stopped")
             if not change.observed
-            else f"is {_moved(Figures(change.observed, change.expected))}"
+            else f"{'was' if self.is_over else 'is'} {_moved(Figures(change.observed, change.expected))}"
         )
         return form.format(
             f"{change.event} {size}: {change.observed:,} events "
@@ -154,7 +155,7 @@ class Narrator:
 
     def _clause(self, finding: Finding) -> str:
         cause, when = finding.cause, self._when(finding)
-        was = "may have been" if not cause.is_solid else "has been" if cause.end is None else "was"
+        was = "may have been" if not cause.is_solid else "was" if cause.end or self.is_over else "has been"
         if cause.kind == "data_gap":
             return self._gap(finding)
         if cause.kind == "bots":
@@ -213,11 +214,12 @@ class Narrator:
 
     def _when(self, finding: Finding) -> str:
         cause = finding.cause
+        since = "from" if self.is_over else "since"
         if cause.onset is None:
-            return " since before this window" + (f", until {self._clock(cause.end)}" if cause.end else "")
+            return f" {since} before this window" + (f", until {self._clock(cause.end)}" if cause.end else "")
         if cause.end is not None:
             return f" from {self._clock(cause.onset)} to {self._clock(cause.end)}"
-        return f" since {self._clock(cause.onset)}{' or earlier' * finding.may_be_old}"
+        return f" {since} {self._clock(cause.onset)}{' or earlier' * finding.may_be_old}"
 
     def _clock(self, moment: datetime) -> str:
         """With the day, unless the whole window is on that day."""

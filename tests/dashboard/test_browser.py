@@ -2,7 +2,10 @@
 
 import json
 import re
+import shlex
 import subprocess
+import time
+from contextlib import contextmanager
 from datetime import UTC, timedelta
 
 import polars as pl
@@ -12,10 +15,13 @@ from playwright.sync_api import expect
 from markov_rca.reporting.figures import clock
 from markov_rca.reporting.formats import FORMATS, render_file
 from markov_rca.reporting.text import visible
+from markov_rca.store import shared
 from markov_rca.store.database import open_store
 from markov_rca.store.feedback import marks_of
 from markov_rca.store.passes import begin_pass, finish_pass
 from markov_rca.store.reports import load_report, save_report
+from markov_rca.store.schema import anomalies
+from tests.support.cli import COMMAND
 from tests.support.dashboard import (
     LAPTOP,
     PHONE,
@@ -24,6 +30,7 @@ from tests.support.dashboard import (
     download,
     go,
     new_page,
+    open_panel,
     sentence,
     settle,
     stored,
@@ -52,7 +59,8 @@ def dashboard(tmp_path_factory):
         for report in REPORTS:
             save_report(connection, report, START)
         finish_pass(connection, begin_pass(connection, "regular", START), START, 1, [f"bolt: {HOSTILE[0]}"])
-    with Dashboard(folder / "config.yaml") as server:
+    # It forgets a visitor who is cut off after a second, and not after two minutes.
+    with Dashboard(folder / "config.yaml", STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL="1") as server:
         yield server
         assert "Traceback" not in server.log.read_text()
 
@@ -86,7 +94,7 @@ def test_a_deep_link_its_downloads_and_the_drop_downs(page):
     expect(page.locator(".timeline path.now")).to_be_visible()
     page.get_by_text("Show every step").click()
     expect(page.get_by_test_id("stDataFrame").locator("table")).to_contain_text("add_to_cart")
-    page.get_by_role("button", name="Download").click()
+    open_panel(page, "Download")
     for name, form in FORMATS.items():
         assert download(page, form.label) == render_file([REPORTS[1]], name)
     page.keyboard.press("Escape")
@@ -104,7 +112,7 @@ def test_a_deep_link_its_downloads_and_the_drop_downs(page):
 
 def test_a_mark_is_stored_and_counted(page):
     page.goto("/?incident=other")
-    page.get_by_role("button", name="Right or wrong?").click()
+    open_panel(page, "Right or wrong?")
     page.get_by_label("Note").fill("**It** was the CDN")
     page.get_by_role("button", name="Diagnosis is right").click()
     expect(page.get_by_test_id("stText")).to_contain_text("**It** was the CDN")
@@ -131,7 +139,7 @@ def test_an_open_incidents_page_follows_the_pipeline(page, dashboard):
 
 def test_links_to_merged_and_unknown_incidents_lead_somewhere(page):
     page.goto("/?incident=absorbed")
-    page.get_by_role("button", name="took this incident over").click()
+    page.locator("article .warning", has_text="merged into").get_by_role("link").click()
     expect(sentence(page)).to_have_text("An older fault.")
     page.goto("/?incident=:red :key: ![x](http://127.0.0.1:9/x)")
     expect(page.get_by_test_id("stAlert")).to_contain_text("There is no incident ':red :\u2060key: ![x]")
@@ -152,7 +160,7 @@ def test_names_stay_text(page):
 
 def test_the_list_survives_a_reload_and_a_visit_to_a_report(page):
     page.goto("/")
-    page.get_by_role("button", name="More filters").click()
+    open_panel(page, "More filters")
     choose(page, "Status", "Resolved")
     expect(page).to_have_url("/?status=resolved")
     page.keyboard.press("Escape")
@@ -173,9 +181,20 @@ def test_the_list_survives_a_reload_and_a_visit_to_a_report(page):
     expect(page.get_by_text("Only: Resolved")).to_be_visible()
 
 
-def test_a_search_finds_what_the_rows_show(page):
+def test_a_search_finds_what_the_rows_show_and_what_was_alerted(page, dashboard):
+    alert = {"client": "past", "platform": "web", "event": "voucher", "start": START, "incident_id": "past-7"}
+    with stored(dashboard) as connection:
+        connection.execute(anomalies.insert().values(**alert, id="a", segment={"country": "Peru"}))
     page.goto("/")
-    for words, rows in {"ios": 1, "blocked acme": 2, "browser = Safari bolt": 1}.items():
+    for words, rows in {
+        "ios": 1,
+        "blocked acme": 2,
+        "voucher": 1,
+        "cash": 0,
+        "country = Peru": 1,
+        "Safari acme": 2,
+        "browser = Safari bolt": 1,
+    }.items():
         page.get_by_label("Search").fill(words)
         page.keyboard.press("Enter")
         expect(page.locator("a.entry")).to_have_count(rows)
@@ -183,7 +202,7 @@ def test_a_search_finds_what_the_rows_show(page):
 
 def test_one_mark_is_stored_and_a_changed_segment_asks_again(page, dashboard):
     page.goto("/?incident=past-1")
-    page.get_by_role("button", name="Right or wrong?").click()
+    open_panel(page, "Right or wrong?")
     page.get_by_label("Note").fill("Not this")
     page.keyboard.press("Control+Enter")
     page.get_by_role("button", name="Diagnosis is wrong").dblclick(delay=100)
@@ -203,18 +222,36 @@ def test_one_mark_is_stored_and_a_changed_segment_asks_again(page, dashboard):
     expect(page.locator(".facts")).to_contain_text("none marked yet")
 
 
-def test_a_mark_and_a_download_work_after_a_restart(page, dashboard):
-    page.goto("/?incident=past-2")
-    settle(page)
+@contextmanager
+def restarted(dashboard, _):
     dashboard.stop()
-    expect(page.get_by_role("button", name="Inbox")).to_be_disabled()
+    yield
     dashboard.start()
-    expect(page.get_by_role("button", name="Inbox")).to_be_enabled()
+
+
+@contextmanager
+def offline(_, page):
+    page.context.set_offline(True)
+    page.evaluate("sockets.forEach(each => each.close())")
+    yield
+    time.sleep(2)
+    page.context.set_offline(False)
+
+
+@pytest.mark.parametrize(("outage", "incident"), [(restarted, "past-2"), (offline, "past-3")])
+def test_a_mark_and_a_download_work_after_an_outage(page, dashboard, outage, incident):
+    page.add_init_script(
+        "sockets = []; WebSocket = class extends WebSocket { constructor(...x) {sockets.push(super(...x))} }"
+    )
+    page.goto(f"/?incident={incident}")
     settle(page)
-    page.get_by_role("button", name="Download").click()
-    assert json.loads(download(page, "JSON"))[0]["incident"]["id"] == "past-2"
+    with outage(dashboard, page):
+        expect(page.get_by_role("button", name="Inbox")).to_be_disabled()
+    expect(page.get_by_role("button", name="Inbox")).to_be_enabled()
+    open_panel(page, "Download")
+    assert json.loads(download(page, "JSON"))[0]["incident"]["id"] == incident
     page.keyboard.press("Escape")
-    page.get_by_role("button", name="Right or wrong?").click()
+    open_panel(page, "Right or wrong?")
     page.get_by_role("button", name="Diagnosis is right").click()
     expect(page.get_by_role("button", name="Confirmed")).to_be_visible()
 
@@ -225,7 +262,7 @@ def test_a_downloaded_csv_opens_in_a_spreadsheet_with_its_names_as_text(page, da
     with stored(dashboard) as connection:
         save_report(connection, report, START)
     page.goto("/?incident=sheet")
-    page.get_by_role("button", name="Download").click()
+    open_panel(page, "Download")
     (tmp_path / "in.csv").write_bytes(download(page, "CSV"))
     convert = [program("gnumeric"), "--recalc", tmp_path / "in.csv", tmp_path / "out.xlsx"]
     subprocess.run(convert, check=True, env={"HOME": str(tmp_path), "LC_ALL": "C.UTF-8"})
@@ -252,6 +289,39 @@ def test_each_table_says_whom_it_counts(page, dashboard):
     expect(page.locator("article")).not_to_contain_text(re.compile("users leave|untouched"))
 
 
+def test_a_report_marks_its_recovery_and_leads_to_earlier_incidents(page, dashboard):
+    over = {"id": "over", "merged_into": "older", "recovered_at": START + timedelta(hours=2)}
+    with stored(dashboard) as connection:
+        save_report(connection, make_report(incident=over), START)
+    page.goto("/?incident=over")
+    expect(page.locator(".timeline .marks")).to_contain_text("16:00 UTC Recovered")
+    assert page.locator(".timeline line.mark").get_attribute("x1") == "75.0%"  # of 13:00 to 17:00
+    page.get_by_role("row", name="Mon 29 Jun").get_by_role("link").click()
+    expect(sentence(page)).to_have_text("An older fault.")
+
+
+@pytest.mark.parametrize("incident", ["live", "older"])
+def test_a_mute_is_shown_listed_and_ended(page, incident):
+    page.goto(f"/?incident={incident}")
+    open_panel(page, "Mute")
+    page.get_by_label("Reason").fill("A **fix** is in review")
+    page.get_by_test_id("stPopoverBody").get_by_role("button", name="Mute").dblclick(delay=100)
+    expect(page.get_by_role("button", name="Muted")).to_be_visible()
+    page.goto("/")
+    page.get_by_text("1 mute in force").click()
+    expect(page.get_by_role("listitem").last).to_contain_text(
+        re.compile(r"client acme, platform web, event add_to_cart, kind blocked.*\*\*fix")
+    )
+    expect(page.locator("a[data-incident=live]")).to_contain_text("Muted")
+    page.locator(f"a[data-incident={incident}]").click()
+    open_panel(page, "Muted")
+    page.get_by_role("button", name="End this mute").click()
+    expect(page.get_by_role("button", name="Muted")).to_have_count(0)
+    page.goto("/")
+    expect(page.locator("a[data-incident=live]")).not_to_contain_text("Muted")
+    expect(page.get_by_text("in force")).to_have_count(0)
+
+
 def test_a_long_name_leaves_the_date_readable_on_a_phone(browser, dashboard):
     with new_page(browser, PHONE, base_url=dashboard.url) as page:
         page.goto("/")
@@ -259,15 +329,40 @@ def test_a_long_name_leaves_the_date_readable_on_a_phone(browser, dashboard):
         assert date["width"] > 180 and date["height"] < 60
 
 
+def test_a_shared_row_costs_what_its_report_does(page, dashboard):
+    fault, end = make_report().cause, START + timedelta(hours=3)
+    second = with_cause(
+        event="search", impact=[{"event": "purchase", "change": -50, "low": -60, "high": -40}]
+    )
+    members = {"web": make_report(), "ios": make_report(causes=[*second.causes, fault])}
+    with stored(dashboard) as connection:
+        shared.save_shared(connection, shared.SharedIncident("shared-1", fault, START, end, False, 2))
+        for platform, report in members.items():
+            save_report(connection, report.with_incident(id=platform, client="duo", platform=platform), START)
+            shared.set_member(connection, "shared-1", platform)
+        shared.label_members(connection, "shared-1")
+    page.goto("/?words=duo")
+    expect(page.locator("a.entry > :last-child")).to_have_text("236 fewer purchase events")
+    page.locator("a.entry").click()
+    expect(page.locator("article .facts")).to_contain_text("236 fewer purchase events")
+
+
 def test_an_empty_store_and_a_changed_zone(browser, tmp_path):
-    config = tmp_path / "config.yaml"
-    config.write_text("events: {type: files, path: events.csv}\ntimezone: Asia/Tokyo")
+    (config := tmp_path / "my config.yaml").write_text(
+        "events: {type: files, path: events.csv}\nanomalies: {type: detect}\ntimezone: Asia/Tokyo"
+    )
+    (tmp_path / "events.csv").write_text("user,event,timestamp\na,home,2026-06-01T10:00:00Z\n")
     with Dashboard(config) as dashboard, new_page(browser, base_url=dashboard.url) as page:
         page.goto("/")
-        expect(page.get_by_test_id("stCode")).to_contain_text(f"markov-rca run --config {config}")
-        onset = clock(make_report().cause.onset, UTC)
+        expect(page.get_by_test_id("stCode")).to_contain_text("markov-rca run")
+        _, *words = shlex.split(page.get_by_test_id("stCode").inner_text().splitlines()[0])
+        subprocess.run([*COMMAND, *words], check=True, cwd="/")
+        page.reload()
+        expect(page.locator(".facts")).to_contain_text("Healthy")
+
+        past = f"It was failing from {clock(make_report().cause.onset, UTC)}."
         with stored(dashboard) as connection:
-            save_report(connection, make_report(summary=f"It has been failing since {onset}."), START)
+            save_report(connection, make_report(past_summary=past), START)
         for address, part in {"/": ".inbox", "/?incident=inc-1": "article"}.items():
             page.goto(address)
             expect(page.locator(part)).to_contain_text(re.compile(r"It was failing from \d\d:\d\d JST"))

@@ -10,12 +10,23 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from markov_rca.dashboard import uploads
 from markov_rca.reporting.context import ChangeEvent
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
 from markov_rca.store.change_events import add_changes
 from tests.support.cli import markov_rca
-from tests.support.dashboard import Dashboard, choose, download, go, new_page, sentence, settle, stored
+from tests.support.dashboard import (
+    Dashboard,
+    choose,
+    download,
+    go,
+    new_page,
+    open_panel,
+    sentence,
+    settle,
+    stored,
+)
 from tests.support.identity import identity_provider, write_secrets
 from tests.support.servers import wait_until
 
@@ -27,6 +38,8 @@ WINDOW = "start=2026-06-30T12:00:00Z&end=2026-06-30T18:00:00Z"
 @pytest.fixture(scope="module")
 def events():
     healthy = shop_events(END - timedelta(days=7, hours=8), END, sessions_per_day=5000)
+    healthy = healthy[~healthy["timestamp"].between("2026-06-25T00:00Z", "2026-06-26T00:00Z")]
+    healthy = healthy.assign(browser=healthy["browser"].where(healthy["browser"] != "Edge"))
     return inject(healthy, Fault("blocked", "checkout", ONSET, END, share=0.9))
 
 
@@ -61,8 +74,7 @@ def heading(page):
 
 
 def saved(page, label):
-    settle(page)
-    page.get_by_role("button", name="Download").click()
+    open_panel(page, "Download")
     content = download(page, label)
     page.keyboard.press("Escape")
     return content
@@ -74,13 +86,22 @@ def upload(page, path, content):
     page.locator("input[type=file]").set_input_files(path)
 
 
+def arrive(dashboard, time):
+    """One more event for each client."""
+    path = dashboard.config.parent / "events.parquet"
+    log = pd.read_parquet(path)
+    pd.concat([log, log.groupby("client").tail(1).assign(timestamp=time)]).to_parquet(path)
+
+
 def test_from_the_fleet_to_the_proof_and_back(page):
     page.goto("/")
     expect(page.locator("a.entry")).to_have_count(1)
     expect(page.locator("a.entry")).to_contain_text("2 clients")
     expect(page.locator(".fleet table")).to_contain_text("Blocked: checkout1")
     expect(page.locator(".lane:has(i.critical) a")).to_have_text(["acme", "bolt"])
+    cost = page.locator("a.entry > :last-child b").inner_text()
     page.locator("a.entry").click()
+    expect(page.locator("article .facts b").last).to_have_text(cost)
     page.get_by_role("row", name="bolt/web").get_by_role("link").click()
     expect(page.locator("article .about")).to_contain_text("bolt / web")
     expect(sentence(page)).to_contain_text("checkout was failing")
@@ -92,12 +113,17 @@ def test_from_the_fleet_to_the_proof_and_back(page):
     expect(page).to_have_url(re.compile(f"client=bolt&platform=web&{WINDOW}"))
     expect(page.locator(".flows figcaption").nth(1)).to_contain_text("Baseline: Tue 23 Jun 2026, 12:00")
     expect(page.locator(".flows path.fall", has_text="payment → purchase")).to_have_count(2)
+    go(page, "Analyze")
+    expect(page.locator(".timeline .marks")).to_contain_text("Deploy: Release 42")
     go(page, "Event counts")
     expect(page.get_by_role("heading", name=re.compile("→ checkout"))).not_to_have_count(0)
+    chart = page.get_by_test_id("stVegaLiteChart").first
+    expect(chart).to_contain_text("deploy: Release 42")
+    expect(chart).not_to_contain_text("e+")  # as in 3e+2
     expect(page.get_by_role("row", name="Blocked: checkout").get_by_role("link")).to_be_visible()
     page.get_by_role("link", name=re.compile(r"^Incident \w+")).first.click()
     expect(page.locator("article .about")).to_contain_text("bolt / web")
-    page.get_by_role("button", name="lists all who are hit").click()
+    page.get_by_role("link", name="shared-").click()
     expect(sentence(page)).to_contain_text("2 scopes")
 
 
@@ -160,7 +186,7 @@ def test_choices_hold_through_a_bad_window_new_events_a_reload_and_other_views(p
         page.keyboard.type(f"{day}\n")
         page.locator("nav").first.click(position={"x": 900, "y": 5})
         expect(page.get_by_text(outcome)).to_be_visible()
-    (dashboard.config.parent / "events.parquet").touch()
+    arrive(dashboard, END + timedelta(minutes=3))
     choose(page, "Client", "bolt")
     expect(page.locator("article .about")).to_contain_text("bolt / web")
     go(page, "Journeys")
@@ -171,6 +197,7 @@ def test_choices_hold_through_a_bad_window_new_events_a_reload_and_other_views(p
 
     (report,) = json.loads(saved(page, "JSON"))
     assert report["baseline"]["start"] == report["window"]["start"].replace("-30T", "-29T")
+    assert report["window"]["end"] == "2026-06-30T18:00:00Z"
     assert report["filter"] == {"browser": "Safari"}
     assert report["journeys"]["conversions"][0]["goal"] == "payment"
     row = next(csv.DictReader(io.StringIO(saved(page, "CSV").decode("utf-8-sig"))))
@@ -189,6 +216,7 @@ def test_choices_hold_through_a_bad_window_new_events_a_reload_and_other_views(p
         (f"analyze?{WINDOW}&segment=browser=Lynx", "Nobody in this window has browser = Lynx"),
         (f"journeys?{WINDOW}&segment=browser=Lynx", "Nobody in this window has browser = Lynx"),
         ("event_counts?start=2026-07-03&end=2026-07-05", "after the log ends"),
+        ("event_counts?start=2026-06-25T01:00Z&end=2026-06-25T23:00Z", "has no events in this window"),
         ("journeys?start=soon", "Cannot read 'soon' as a time"),
     ],
 )
@@ -197,13 +225,30 @@ def test_an_empty_result_says_why(page, address, reason):
     expect(alert(page)).to_contain_text(reason)
 
 
-def test_event_counts_give_the_figures_of_the_period_that_they_name(page, events):
-    page.goto("/event_counts?start=2026-06-30T14:10Z&end=2026-06-30T14:40Z")
-    expect(page.get_by_text("Figures are of Tue 30 Jun 2026, 14:00 to 15:00 UTC")).to_be_visible()
-    expect(heading(page)).to_contain_text("were expected")
+@pytest.mark.parametrize(
+    ("start", "end", "first", "last"), [("14:10", "14:40", 14, 15), ("13:45", "16:00", 13, 16)]
+)
+def test_event_counts_give_the_figures_of_the_period_that_they_name(page, events, start, end, first, last):
+    page.goto(f"/event_counts?start=2026-06-30T{start}Z&end=2026-06-30T{end}Z")
+    expect(page.get_by_text(f"Figures are of Tue 30 Jun 2026, {first}:00 to {last}:00 UTC")).to_be_visible()
+    expect(heading(page)).to_contain_text(f"in {last - first} h, where")
     event, count = re.search(r"(\w+) had (\d+) event", heading(page).inner_text()).groups()
-    hour = events[events["timestamp"].dt.floor("h") == END - timedelta(hours=4)]
-    assert int(count) == (hour["event"] == event).sum()
+    times = events["timestamp"][events["event"] == event]
+    assert int(count) == ((times.dt.day == 30) & times.dt.hour.between(first, last - 1)).sum()
+
+
+def test_a_segment_of_several_values_and_of_none(page, events):
+    page.goto(f"/analyze?{WINDOW}&segment=browser = Firefox")
+    choose(page, "Segment", "browser = (missing)")
+    page.keyboard.press("Escape")
+    expect(page.locator("article .about")).to_contain_text("Only browser = Firefox or (missing)")
+    (report,) = json.loads(saved(page, "JSON"))
+    browsers = events["browser"][events["timestamp"] >= END - timedelta(hours=6)]
+    assert report["window"]["events"] == (browsers.isna() | (browsers == "Firefox")).sum()
+    for view in ("Journeys", "Event counts"):
+        go(page, view)
+        expect(heading(page)).to_contain_text("reach" if view == "Journeys" else "anomal")
+        expect(page.get_by_test_id("stMultiSelect").first).to_contain_text("browser = (missing)")
 
 
 def test_a_what_if_agrees_with_the_table_and_ends_with_its_client(page):
@@ -244,7 +289,9 @@ def test_an_upload_serves_every_view_and_is_then_deleted(page, dashboard, events
     page.get_by_text("Upload a file").click()
     expect(alert(page)).to_contain_text("Upload a log")
     upload(page, tmp_path / "notes.csv", b"a,b\n1,2\n")
-    expect(alert(page)).to_contain_text(re.compile("notes.csv.*Open “Columns and dates”"))
+    expect(alert(page)).to_contain_text(
+        re.compile("notes.csv.*“user column”.*“event column”.*“time column”.*Open “Columns and dates”")
+    )
     expect(alert(page)).not_to_contain_text(re.compile("--|events.fields"))
     renamed = events.replace({"checkout": "Kasse", "purchase": "Order Completed"})
     upload(page, tmp_path / "März [1].csv", renamed.to_csv(sep=";", index=False).encode("utf-8-sig"))
@@ -252,6 +299,8 @@ def test_an_upload_serves_every_view_and_is_then_deleted(page, dashboard, events
     expect(page.locator(".node.cause")).to_contain_text("Kasse")
     expect(page.locator("article .facts")).to_contain_text("Order Completed")
     go(page, "Journeys")
+    expect(heading(page)).to_contain_text("reach Order Completed")
+    page.reload()
     expect(heading(page)).to_contain_text("reach Order Completed")
     go(page, "Event counts")
     page.get_by_role("link", name="Analyze Kasse").or_(
@@ -264,6 +313,19 @@ def test_an_upload_serves_every_view_and_is_then_deleted(page, dashboard, events
     page.locator("nav").first.click(position={"x": 900, "y": 5})
     expect(page.locator("article .about")).to_contain_text(re.compile("Cause found.*2026, 15:", re.DOTALL))
 
-    assert list(dashboard.folder.glob("markov-rca-*/0/*.csv"))
-    page.close()
-    wait_until(lambda: not list(dashboard.folder.glob("markov-rca-*")), what="the upload to be deleted")
+    address = page.url
+    assert len(list(dashboard.folder.glob("markov-rca-*/0/*.csv"))) == 1
+    page.get_by_role("button", name="Delete the upload").click()
+    expect(alert(page)).to_contain_text("Upload a log")
+    assert not list(dashboard.folder.glob("markov-rca-*"))
+    page.goto(address)
+    expect(alert(page)).to_contain_text("has been deleted")
+
+
+def test_an_upload_that_is_not_used_is_deleted(monkeypatch):
+    monkeypatch.setattr(uploads, "KEPT", timedelta())
+    file = io.BytesIO(b"user,event,timestamp")
+    file.name = "../log.csv"
+    forgotten = uploads.Upload([file])
+    wait_until(lambda: not forgotten.paths[0].exists(), what="the upload to be deleted")
+    assert not uploads.uploads

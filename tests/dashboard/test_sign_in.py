@@ -9,7 +9,7 @@ from markov_rca.settings.servers import DashboardSettings
 from markov_rca.store.database import open_store
 from markov_rca.store.reports import save_report
 from tests.support.cli import markov_rca
-from tests.support.dashboard import Dashboard, chromium, new_page
+from tests.support.dashboard import Dashboard, chromium, new_page, open_panel
 from tests.support.identity import identity_provider, write_secrets
 from tests.support.reports import make_report
 
@@ -87,6 +87,6 @@ def test_signing_in_admits_the_listed_and_nobody_else(tmp_path):
             page.get_by_role("button", name="Sign in").click()
             expect(page.get_by_role("heading", level=1)).to_contain_text("add_to_cart is blocked")
 
-            page.get_by_role("button", name="Right or wrong?").click()
+            open_panel(page, "Right or wrong?")
             page.get_by_role("button", name="Diagnosis is right").click()
             expect(page.get_by_text("Confirmed by oncall@example.com")).to_be_visible()

@@ -16,6 +16,8 @@ from markov_rca.reporting.formats import FORMATS, render, render_file
 from markov_rca.reporting.headline import headline
 from markov_rca.reporting.report import Report
 from markov_rca.reporting.text import markdown_text, visible
+from markov_rca.reporting.today import as_of_today
+from tests.support.diagnoses import broken_shop, diagnosis_of
 from tests.support.reports import FOREIGN, HOSTILE, START, make_report, with_cause
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -140,3 +142,12 @@ def test_times_show_their_zone(zone, hours, expected):
 )
 def test_a_share_is_never_rounded_to_all_or_nothing(share, expected):
     assert figures.percent(share) == expected
+
+
+def test_a_resolved_incident_reads_in_the_past_tense_and_its_names_stay():
+    name = "Order has been placed since 14:00"
+    report = diagnosis_of(broken_shop("blocked", "checkout").replace({"event": {"checkout": name}}))
+    assert report.summary.startswith(f"{name} has been failing since ")
+    today = as_of_today(report, ZoneInfo("Asia/Tokyo"))
+    assert re.match(rf"{name} was failing from 2[23]:\d\d JST", today.summary)
+    assert as_of_today(report.with_incident(status="open"), report.zone).summary == report.summary

@@ -45,10 +45,10 @@ expect.set_options(timeout=_PATIENCE_MS)
 
 
 class Dashboard(Server):
-    def __init__(self, config):
+    def __init__(self, config, **variables):
         super().__init__()
         self.config = config
-        self.process_options = {"env": {**os.environ, "TMPDIR": str(self.folder)}}
+        self.process_options = {"env": {**os.environ, "TMPDIR": str(self.folder), **variables}}
 
     def command(self):
         return [sys.executable, "-c", _FENCED, "dashboard", "--config", self.config, "--port", self.port]
@@ -137,6 +137,13 @@ def choose(page, label, option):
             page.get_by_role("option", name=option).click(timeout=_ATTEMPT_MS)
             return settle(page)
     raise AssertionError(f"{label} offers {page.get_by_role('option').all_inner_texts()}, not {option}")
+
+
+def open_panel(page, label):
+    """A button's pop-over. A click is lost if the page moves between the press and the release."""
+    settle(page)
+    page.get_by_test_id("stPopoverButton").filter(has_text=label).click()
+    expect(page.get_by_test_id("stPopoverBody")).to_be_visible()
 
 
 def go(page, view):

@@ -17,6 +17,7 @@ from markov_rca.reporting.blocks import Section, Table
 from markov_rca.reporting.figures import counted, stretch
 from markov_rca.reporting.report import Report
 from markov_rca.reporting.text import shortened
+from markov_rca.store.reports import with_context
 
 _SUGGESTED_LENGTH = timedelta(hours=6)
 
@@ -53,6 +54,9 @@ def _answer(context: Context, selection: Selection) -> Report:
                 )
             st.session_state["answer"] = question, analyze(selection.source, request)
     report: Report = st.session_state["answer"][1]
+    if not selection.is_upload:
+        with context.store.reading() as connection:
+            report = with_context(connection, report)
     # With no events at all, a window inside the log is a data gap, and the report says so.
     is_gap = report.baseline and not (
         selection.segment and selection.source.size(selection.scope, selection.span)

@@ -44,6 +44,7 @@ _LONGEST = timedelta(days=92)
 _LONGEST_WATCHED = timedelta(days=8)
 _AROUND = timedelta(hours=12)  # drawn on each side of a window
 _CHARTS, _MOST_CHARTS = 4, 12
+_MOST_LABELLED = 3  # more changes are named only under the pointer
 
 
 def show(context: Context) -> None:
@@ -90,7 +91,7 @@ def show(context: Context) -> None:
     }
     for event, table in tables.items():
         st.markdown(f"##### {markdown_text(event)}")
-        show_chart(_chart(table, period, changes, zone, ","))
+        show_chart(_chart(table, period, changes, zone, ",~f"))
 
     st.subheader("Watched conversions", anchor=False)
     if period.length > _LONGEST_WATCHED:
@@ -110,7 +111,9 @@ def show(context: Context) -> None:
 def _pick(label: str, name: str, options: list[str], suggested: int) -> list[str]:
     chosen = [each for each in st.query_params.get_all(name) if each in options] or options[:suggested]
     bound = link.bound(name, chosen[:_MOST_CHARTS])
-    return st.multiselect(label, options, format_func=visible, max_selections=_MOST_CHARTS, **bound)
+    return st.multiselect(
+        label, options, format_func=visible, max_selections=_MOST_CHARTS, wrap=False, **bound
+    )
 
 
 @dataclass
@@ -246,7 +249,7 @@ def _list_anomalies(
         hours = link.about(selection.scope, span, selection.segment)
         links[text] = link.to_incident(own.incident_id) if own else link.to("analyze", **hours)
         row.insert(table.text_columns, text)
-    table.columns.insert(table.text_columns, "Its cause")
+    table.columns.insert(table.text_columns, "Look into it")
     table = replace(table, text_columns=table.text_columns + 1, folded_after=_CHARTS + 1)
     show_sections([replace(section, blocks=[table])], "anomalies", links)
 
@@ -273,10 +276,10 @@ def _counts(evaluation: Evaluation, anomalies: list[Anomaly], event: str) -> pd.
     counts, ranges = evaluation.ranges(evaluation.span.end)
     rows, column = slice(counts.index(evaluation.span.start), None), counts.events.index(event)
     observed, flagged = counts.values[:, column].copy(), np.full(len(counts), np.nan)
+    observed[~has_data(counts, evaluation.totals, evaluation.silences)] = np.nan
     for span in (_span(each) for each in anomalies if each.event == event):
         steps = slice(counts.index(span.start), counts.index(span.end))
         flagged[steps] = observed[steps]
-    observed[~has_data(counts, evaluation.totals, evaluation.silences)] = np.nan
     return pd.DataFrame(
         {
             "time": [counts.time(step) for step in range(rows.start, len(counts))],
@@ -299,7 +302,7 @@ def _chart(
     )
     labels = "utcFormat(datum.value, utchours(datum.value) ? '%H:%M' : '%a %-d %b')"
     x = alt.X("time:T", title=None, scale=alt.Scale(type="utc"), axis=alt.Axis(labelExpr=labels, tickCount=7))
-    y = alt.Y("low:Q", title=None, axis=alt.Axis(format=form))
+    y = alt.Y("low:Q", title=None, axis=alt.Axis(format=form, minExtent=45))
     base = alt.Chart(steps, height=170).encode(x=x)
     shade = alt.Chart(pd.DataFrame({"time": [clock(period.start)], "end": [clock(period.end)]}))
     figure = ".0%" if form == "%" else ","
@@ -313,7 +316,11 @@ def _chart(
         base.mark_rule(opacity=0, strokeWidth=8).encode(tooltip=[alt.Tooltip("when:N"), *details]),
     ]
     if changes:
-        made = [(clock(each.time), visible(f"{each.kind}: {each.title}")) for each in changes]
-        rules = alt.Chart(pd.DataFrame(made, columns=["time", "change"])).encode(x=x, tooltip="change:N")
+        made = [(clock(x.time), visible(f"{x.kind}: {x.title}"), 8 + 12 * n) for n, x in enumerate(changes)]
+        table = pd.DataFrame(made, columns=["time", "change", "height"])
+        rules = alt.Chart(table).encode(x=x, tooltip="change:N")
         layers.append(rules.mark_rule(color=palette.BASELINE, strokeWidth=2))
+        if len(changes) <= _MOST_LABELLED:
+            names = rules.mark_text(align="right", dx=-4, limit=160, color=palette.BASELINE)
+            layers.append(names.encode(text="change:N", y=alt.Y("height:Q", scale=None)))
     return alt.LayerChart(layer=layers)

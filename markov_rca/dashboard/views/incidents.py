@@ -1,21 +1,24 @@
 """The inbox or, where the URL has `?incident=ID`, that incident's report."""
 
 from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
 
+import sqlalchemy as sa
 import streamlit as st
 
 from markov_rca.dashboard import access, link
 from markov_rca.dashboard.context import Context
-from markov_rca.dashboard.inbox import MARKS, Entry, show_inbox
+from markov_rca.dashboard.inbox import MARKS, show_inbox, title_of
 from markov_rca.dashboard.muting import offer_muting
-from markov_rca.dashboard.report_times import as_of_today
 from markov_rca.dashboard.report_view import offer_downloads, show_report
 from markov_rca.dashboard.widgets import REFRESH, explaining_errors
 from markov_rca.errors import MarkovRcaError
 from markov_rca.reporting.data import ReportedIncident
 from markov_rca.reporting.figures import moment
 from markov_rca.reporting.report import Report
-from markov_rca.reporting.text import markdown_text, shortened, visible
+from markov_rca.reporting.text import shortened, visible
+from markov_rca.reporting.today import as_of_today
 from markov_rca.store.feedback import LONGEST_NOTE, add_mark, is_about, marks_of
 from markov_rca.store.inbox import Filter, list_incidents, scopes_with_incidents
 from markov_rca.store.reports import find_report
@@ -64,21 +67,9 @@ def _show_incident(context: Context) -> None:
             _offer_marking(context, report)
         offer_muting(context, report)
         offer_downloads(report)
-    if other := incident.merged_into or (None if report.shared else incident.shared_id):
-        role = "took this incident over" if incident.merged_into else "lists all who are hit"
-        st.button(
-            f"Open {markdown_text(other)}, which {role}",
-            type="primary",
-            on_click=_open,
-            args=[other],
-        )
     show_report(report, ["Resolved"] * (incident.status == "resolved"))
     if incident.status == "open" or report.provisional:
         _follow(context, stored)
-
-
-def _open(incident_id: str) -> None:
-    link.change(incident=incident_id, page=link.get("page"))
 
 
 @st.fragment(run_every=REFRESH)
@@ -111,22 +102,22 @@ def _offer_other_incidents(context: Context, incident: ReportedIncident) -> None
         )
         if (client, platform) == (incident.client, incident.platform):
             listed = list_incidents(connection, Filter(client, platform), "newest", _MOST_LISTED)
-            picked = _pick_incident([Entry.of(rows, context.zone) for rows in listed], incident.id)
+            picked = _pick_incident([rows[0] for rows in listed], incident.id, context.zone)
         else:
             chosen = Filter(client, platform if client == incident.client else None)
             picked = next(
                 (rows[0].incident_id for rows in list_incidents(connection, chosen, "urgent", 1)), None
             )
     if picked and picked != incident.id:
-        _open(picked)
+        link.change(incident=picked, page=link.get("page"))
         st.rerun()
 
 
-def _pick_incident(entries: list[Entry], current: str) -> str | None:
+def _pick_incident(rows: list[sa.Row[Any]], current: str, zone: ZoneInfo) -> str | None:
     names: dict[str, str] = {}
-    for each in entries:
-        name = visible(f"{each.began} · {shortened(each.title, 70)}")
-        names[each.id] = f"{name} · {each.id}" if name in names.values() else name
+    for row in rows:
+        name = visible(f"{moment(row.start, zone)} · {shortened(title_of(row), 70)}")
+        names[row.incident_id] = f"{name} · {row.incident_id}" if name in names.values() else name
     index = list(names).index(current) if current in names else None
     key, placeholder = f"incident after {current}", "Choose one to open"
     return st.selectbox("Incident", list(names), index, names.__getitem__, key=key, placeholder=placeholder)

@@ -147,7 +147,8 @@ def _what_if(sequences: Sequences, overview: Overview, question: str) -> None:
         source = st.selectbox("After", sources, format_func=visible, width=_WIDTH)
         targets = onward(sequences, source, overview.goal)
         choices = list(targets)[:_MOST_CHOICES]
-        target = st.selectbox("users go on to", choices, format_func=visible, width=_WIDTH)
+        first = next((at for at, each in enumerate(choices) if targets[each].stayed), 0)  # one that can rise
+        target = st.selectbox("users go on to", choices, first, format_func=visible, width=_WIDTH)
     split = targets[target]
     now = round(100 * split.share)
     key = f"move {source} {target} {overview.goal} {now} {question}"

@@ -34,6 +34,7 @@ def in_short(report: ReportData) -> list[Section]:
 def in_full(report: ReportData, most_ranked: int | None) -> list[list[Section]]:
     """The groups, and then the first `most_ranked` transitions, or all of them."""
     if report.shared:
-        return [in_short(report)]
+        first, *others = in_short(report)
+        return [[first], others] if others else [[first]]
     groups = [*([write(report) for write in group] for group in _IN_FULL), [ranked(report, most_ranked)]]
     return [list(filter(None, group)) for group in groups if any(group)]
