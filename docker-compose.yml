@@ -72,6 +72,7 @@ services:
       PREFECT_SERVER_UI_STATIC_DIRECTORY: /tmp/prefect-ui
       PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED: "true"
       PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD: "604800"
+      PREFECT_SERVER_EVENTS_RETENTION_PERIOD: P1D
     ports: ["127.0.0.1:4200:4200"]
     volumes: ["prefect:/data"]
     healthcheck:

@@ -10,6 +10,7 @@ SPEED = (
     "large_windows",
     "fleet",
     "watching",
+    "serving",
     "latency",
     "dashboard",
     "chains",

@@ -82,6 +82,7 @@ def _run(listener: socket.socket, home: Path, address: str, credentials: str) ->
         # A run a minute would fill the disk in the end.
         "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "true",
         "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": str(7 * 24 * 3600),
+        "PREFECT_SERVER_EVENTS_RETENTION_PERIOD": "P1D",  # they are most of it
     }.items():
         os.environ.setdefault(name, value)
 

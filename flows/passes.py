@@ -3,8 +3,10 @@
 from contextlib import AbstractContextManager
 from typing import Any
 
-from prefect import flow, get_run_logger, task
+from prefect import flow, get_client, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.filters import ArtifactFilter
+from prefect.client.schemas.sorting import ArtifactSort
 
 from markov_rca.flows.common import cancel_missed_runs, uncached, with_retries
 from markov_rca.pipeline.executors import Executor, Job, JobResult, do_job
@@ -78,6 +80,15 @@ def _publish(report: Report) -> None:
     title = visible(f"{incident.client}/{incident.platform}: {report.summary}")
     get_run_logger().info("Stored %s, %s", incident.id, title)
     try:
-        create_markdown_artifact(report.to_markdown(), f"incident-{incident.id}", markdown_text(title))
+        create_markdown_artifact(report.to_markdown(), key := f"incident-{incident.id}", markdown_text(title))
+        _delete_earlier_versions(key)
     except Exception as error:  # the report is stored, and the other incidents matter more than its copy
         get_run_logger().warning("No artifact for %s: %s", incident.id, type(error).__name__)
+
+
+def _delete_earlier_versions(key: str) -> None:
+    """An open incident would leave one for every pass."""
+    of_key = ArtifactFilter.model_validate({"key": {"any_": [key]}})
+    with get_client(sync_client=True) as client:
+        for each in client.read_artifacts(artifact_filter=of_key, sort=ArtifactSort.CREATED_DESC, offset=1):
+            client.delete_artifact(each.id)

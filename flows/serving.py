@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from multiprocessing import resource_tracker
 from pathlib import Path
@@ -16,6 +16,8 @@ from urllib.parse import urlsplit
 
 import httpx
 from prefect import Flow, get_client
+from prefect.client.orchestration import PrefectClient
+from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.settings import (
     PREFECT_API_AUTH_STRING,
@@ -93,6 +95,7 @@ async def _run_flows(config: Path, settings: Settings, name: str, say: Callable[
         name=f"markov-rca-{name}", limit=RUNS_AT_ONCE, query_seconds=_POLL_SECONDS, prefetch_seconds=0
     )
     async with get_client() as client:
+        await _refuse_a_name_in_use(client, name, config)
         for flow, interval in schedules(settings).items():
             deployment_id = await runner.aadd_flow(
                 flow,
@@ -107,6 +110,18 @@ async def _run_flows(config: Path, settings: Settings, name: str, say: Callable[
     _keep_ctrl_c_from_the_runs()
     say(f"Serving a pass every {settings.pipeline.every.total_seconds():g} s until Ctrl-C.")
     await runner.start()
+
+
+async def _refuse_a_name_in_use(client: PrefectClient, name: str, config: Path) -> None:
+    """Or this config would take over the other's schedules, and nobody would watch its events."""
+    with suppress(ObjectNotFound):
+        other = await client.read_deployment_by_name(f"{pass_flow.name}/{name}")
+        theirs = other.parameters.get("config")
+        if theirs != str(config) and not other.paused:
+            raise InputError(
+                f"The Prefect server already runs {theirs} under the name {name!r}: choose another --name, "
+                "or pause that deployment to replace it."
+            )
 
 
 def _keep_ctrl_c_from_the_runs() -> None:

@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 import uuid
 
 import httpx
@@ -83,6 +85,8 @@ def test_a_scheduled_flow_on_the_servers_stores_the_report_that_the_files_give(
         (maker,) = prefect_records(
             prefect.url, "flow_runs", flow_runs={"id": {"any_": [artifact["flow_run_id"]]}}
         )
+        second = markov_rca("serve", "--config", files, "--name", name, env=serve.env)
+        assert second.returncode == 2 and "choose another --name" in " ".join(second.stderr.split())
         serve.stop()
         assert serve.process.returncode == 0
 
@@ -128,3 +132,17 @@ def test_a_prefect_server_that_is_down_is_one_line_with_no_password(tmp_path):
     assert done.returncode == 1
     (line,) = done.stderr.splitlines()
     assert "does not answer" in line and "hunter2" not in line
+
+
+def test_an_incident_keeps_only_its_latest_artifact(tmp_path, prefect):
+    site = Site(tmp_path, clients=[client := uuid.uuid4().hex])
+    site.alert("checkout", 14, 17, client)
+    backfill = "backfill_flow(sys.argv[1], '2026-01-01', again=True)"
+    twice = f"import sys; from markov_rca.flows.passes import backfill_flow; {backfill}; {backfill}"
+    env = {**prefect.env, "PREFECT_API_URL": f"{prefect.url}/api"}
+    subprocess.run([sys.executable, "-c", twice, site.config], env=env, check=True)
+    key = {"key": {"any_": [f"incident-{site.stored()[0].incident_id}"]}}
+    (artifact,) = prefect_records(prefect.url, "artifacts", artifacts=key)
+    runs = prefect_records(prefect.url, "flow_runs", sort="START_TIME_DESC")
+    ours = [run["id"] for run in runs if run["parameters"].get("config") == str(site.config)]
+    assert len(ours) == 2 and artifact["flow_run_id"] == ours[0]
