@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from itertools import pairwise
 from math import ceil
+from zlib import crc32
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -24,11 +25,12 @@ from markov_rca.detection.ranges import HISTORY_DAYS, warm_up
 from markov_rca.incidents import anomaly_id
 from markov_rca.settings.detection import DetectionSettings
 from markov_rca.sources.base import EventSource
-from markov_rca.values import EPOCH, Anomaly, Scope, Span, duration_ns, to_ns
+from markov_rca.values import DEFAULT_SCOPE, EPOCH, Anomaly, Scope, Span, duration_ns, to_ns
 
 FIRST_LOOK = timedelta(days=28)  # how much of a config's events is judged, where nothing else says
 _HOUR = timedelta(hours=1)
 _RECOUNTED = 2 * _HOUR  # before each step that ends, for events that came late
+_TURNS = 144
 _EVENTS_AT_ONCE = 1_000_000
 # Conversions learn from a week, or on a small site from up to three. A busy site's days are read in part.
 _FEWEST_DAYS, _MOST_DAYS, _EVENTS_A_DAY = 7, 21, 60_000
@@ -141,9 +143,13 @@ class Monitor:
         news: dict[str, Anomaly] = {}
         while state.until + TICK <= until:
             day = step_start(state.until, DAY)
-            if state.fitted_on != day and not self._begin_day(state, day, until):
+            turn = day + daily_turn(self.log.scope)
+            is_waiting = (
+                state.fitted_on == day - DAY and state.until < turn and state.cusum.reference.conversions
+            )
+            if state.fitted_on != day and not is_waiting and not self._begin_day(state, day, until):
                 continue
-            span = Span(state.until, step_start(min(day + DAY, until), TICK))
+            span = Span(state.until, step_start(min(turn if is_waiting else day + DAY, until), TICK))
             tallies = self._tallies(state, span)
             recent = self.log.counted(Span(day - DAY, span.end))
             totals = np.concatenate([each.counts.get(EVENTS, [0] * (DAY // TICK)) for each in recent])
@@ -203,7 +209,7 @@ class Monitor:
         read = self._learned_from
         self._learned_from = {each.day: read.get(each.day) or log.sessions(_part_of(each)) for each in days}
         if len(days) > 2:
-            state.cusum.refit(list(self._learned_from.values()), day)
+            state.cusum.refit(list(self._learned_from.values()), state.until)
         state.fitted_on = day
         return True
 
@@ -258,6 +264,11 @@ def _followed(firing: list[Anomaly], findings: list[AnomalySoFar]) -> list[Anoma
         followed.append((replace(anomaly, start=earlier.start) if is_further else earlier, goes_on))
     firing[:] = [anomaly for anomaly, goes_on in followed if goes_on]
     return followed + [(each, False) for each in known.values()]
+
+
+def daily_turn(scope: Scope) -> timedelta:
+    """The daily work reads days of events, so each scope does it its own time after midnight."""
+    return (crc32(str(scope).encode()) - crc32(str(DEFAULT_SCOPE).encode())) % _TURNS * TICK
 
 
 def _part_of(day: CountedDay) -> Span:

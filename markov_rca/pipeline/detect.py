@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from markov_rca.analysis.arrival import latest_counts, log_end
-from markov_rca.analysis.detecting import FIRST_LOOK, Log, Monitor, MonitorState, settled
+from markov_rca.analysis.detecting import FIRST_LOOK, Log, Monitor, MonitorState, daily_turn, settled
 from markov_rca.analysis.request import LOOK_BACK
 from markov_rca.detection.counts import DAY, EVENTS, TICK, CountedDay, step_start
 from markov_rca.detection.lag import LONGEST_LAG, LONGEST_PRESUMED
@@ -24,10 +24,12 @@ from markov_rca.store.anomalies import anomalies_in
 from markov_rca.store.database import Store, open_store
 from markov_rca.store.event_counts import delete_counted_before, event_counts, load_days, save_days
 from markov_rca.store.monitors import last_check, load_monitor, monitors, save_monitor, series_key
+from markov_rca.store.passes import advance_progress, read_progress
 from markov_rca.values import EPOCH, Anomaly, Scope, Span
 
 _COUNTS_KEPT = timedelta(days=60)
 _STILL_LIVE = timedelta(hours=12)  # a database whose last event is older holds an import
+_EVERY_SCOPE = Scope("*", "*")
 _STATE = TypeAdapter(MonitorState)
 
 OnFailure = Callable[[Scope, MarkovRcaError], None]
@@ -65,13 +67,26 @@ def detect_anomalies(
 ) -> list[Anomaly]:
     """Detection as the first step of a pass, which decides for itself what to analyse."""
     detection = _Detection(settings, store, events, now, is_wanted=False)
-    return detection.of_scopes(events.scopes(), since, until, on_failure)
+    if since or until:
+        return detection.of_scopes(events.scopes(), since, until, on_failure)
+    # Listing the scopes samples every collection, which a tick that is done has no need of.
+    key, tick = series_key(settings, _EVERY_SCOPE), step_start(now, TICK)
+    with store.reading() as connection:
+        if read_progress(connection, key) == tick:
+            return []
+    found = detection.of_scopes(scopes := events.scopes(), None, None, on_failure)
+    with store.transaction() as connection:
+        checks = [last_check(connection, series_key(settings, scope)) for scope in scopes]
+        if checks and all(each and each.checked_at >= tick for each in checks):
+            advance_progress(connection, key, tick)
+    return found
 
 
 def forget_counts(settings: Settings) -> None:
     with open_store(settings.store) as store, store.transaction() as connection:
         connection.execute(event_counts.delete())
         connection.execute(monitors.delete())
+        advance_progress(connection, series_key(settings, _EVERY_SCOPE), EPOCH)
 
 
 def stored_monitor(
@@ -83,7 +98,7 @@ def stored_monitor(
         with store.reading() as connection:
             stored = load_days(connection, series_key(settings, scope), days)
         # A day is counted once more when even its latest events should have arrived.
-        settling = DAY + settings.pipeline.look_back
+        settling = DAY + settings.pipeline.look_back + daily_turn(scope)
         return [each for each in stored if not each.counted_at < each.day + settling <= now]
 
     log = Log(events, scope, settings.detection.step, now, load)

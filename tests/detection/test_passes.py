@@ -1,17 +1,20 @@
 """Detection pass after pass, over a log that stands in for a database."""
 
 from datetime import timedelta
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 import pytest
 
 import markov_rca
+from markov_rca.analysis.detecting import daily_turn
 from markov_rca.detection.counts import TICK
 from markov_rca.errors import InputError
-from markov_rca.pipeline.detect import detect_and_write, forget_counts
+from markov_rca.pipeline.detect import detect_and_write, detect_anomalies, forget_counts
 from markov_rca.reporting.anomalies import anomaly_frame
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
+from markov_rca.sources.frames import frame_source
 from markov_rca.store.anomalies import anomalies_in
 from markov_rca.store.database import open_store
 from markov_rca.store.monitors import complete_until
@@ -194,3 +197,36 @@ def test_a_scope_that_fails_stops_no_other_and_is_tried_again(settings, shop):
         with pytest.raises(Exception, match="bad/web: No such field"):
             look(settings, source, ONSET + 5 * HOUR, scopes=[Scope("bad", "web"), DEFAULT_SCOPE])
     assert "product" in {each.event for each in stored(settings)}
+
+
+def test_a_named_scope_does_its_daily_work_at_its_turn_and_finds_what_one_look_does(settings, shop):
+    scope, midnight = Scope("acme", "web"), at("2026-06-06")
+    turn = midnight + daily_turn(scope)
+    events = inject(shop, Fault("blocked", "cart", turn - HOUR, turn + HOUR))
+    source = Arriving(events)
+    source._source = frame_source(events.assign(arrival="0"), ZoneInfo("UTC"), **scope._asdict())
+    reach = [min(look(settings, source, now)).start for now in (midnight - HOUR, turn - TICK, turn + TICK)]
+    assert reach[1] > midnight - 5 * HOUR and reach[2] <= at("2026-06-01")
+    look(settings, source, turn + 4 * HOUR)
+    with open_store(settings.store) as store, store.reading() as connection:
+        live = anomalies_in(connection, scope, Span(midnight, turn + 4 * HOUR))
+    whole = markov_rca.detect(events, midnight, turn + 4 * HOUR, **scope._asdict())
+    order = ["start", "event", "expected"]
+    assert "cart" in set(whole["event"])
+    assert (
+        anomaly_frame(live)
+        .sort_values(order, ignore_index=True)
+        .equals(whole.sort_values(order, ignore_index=True))
+    )
+
+
+def test_a_pass_within_a_tick_that_is_done_does_not_even_list_the_scopes(settings, shop):
+    source, listings = Arriving(shop), []
+    source.scopes = lambda: listings.append(source.now) or [DEFAULT_SCOPE]
+    with open_store(settings.store) as store:
+        for minutes in (0, 1, 5, 6, 7):
+            source.now = at("2026-06-02") + minutes * MINUTE
+            if minutes == 7:
+                forget_counts(settings)
+            detect_anomalies(settings, store, source, None, None, source.now, on_failure=pytest.fail)
+    assert [each.minute for each in listings] == [0, 5, 7]
