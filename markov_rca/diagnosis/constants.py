@@ -53,6 +53,7 @@ COURSE_COST = 3.0
 ROUTE_COST = 0.7
 SEGMENT_COST = 1.0
 VALUE_COST = 2.0  # for each further value of an attribute
+OWN_STRENGTH_COST = 8.0  # for the rest being hit too, but less
 # In a large log everything differs a little, so each must also gain this share of all the evidence.
 COURSE_SHARE = 0.015
 ATTRIBUTE_SHARE = 0.1
@@ -63,6 +64,7 @@ NEXT_SHARE = 0.025  # of a further fault
 SOLID_SCORE = 4.0
 NEXT_SCORE = 6.0  # of a further fault
 OLD_SCORE = 6.0  # of a change that is older than the window
+CHANGE_SCORE = 30.0  # of the kinds that ordinary releases cause, as every log has some of those
 UNDATED_SCORE = 10.0  # of one that may be, as the log lacks the day before
 UNDATED_CHANGE_SCORE = 120.0  # likewise, of the kinds that ordinary releases cause
 LEAST_EXPLAINED = 0.5  # the share of the change that a kind must account for to be named

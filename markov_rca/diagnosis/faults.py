@@ -93,6 +93,8 @@ def site_wide_faults() -> Iterator[Fault]:
         yield Fault("tracking_lost", every, edits.Drop(), 0.1, share=share)
     for share in (0.3, 1.0):
         yield Fault("duplicate", every, edits.Repeat(), 0.5, share=share)
+    for share in (0.3, 1.0):
+        yield Fault("looping", every, edits.Loop(1), 0.05, share=share)
     yield Fault("slow", every, edits.Delay(30), 0.3, where="request")
     yield Fault("slow", every, edits.Delay(30), 0.1)
 

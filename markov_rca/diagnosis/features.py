@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -125,24 +126,40 @@ class Features:
             (inner, offsets[Family.WAIT_BEFORE] + _WAIT_CLASSES * state[inner] + wait),
             (inner, offsets[Family.WAIT_AFTER] + _WAIT_CLASSES * previous[inner] + wait),
         ]
-        for number, step in enumerate(self._steps):
-            is_twin = any(
-                (step.route, step.property) == (each.route, each.property) for each in self._steps[:number]
-            )
-            # Under the condition, a session makes the step, or leaves, or does something else.
-            if step.property:
-                name, value = step.property
-                at = np.flatnonzero(self._sessions.properties[name].codes[rows.origin] == value)
-                outcome = np.where(state[at] == step.event, 0, np.where(rows.is_last[at], 1, 2))
-            else:
-                at = np.flatnonzero((state == step.route[-1]) & (previous == step.route[-2]))
-                if len(step.route) > 2:
-                    at = at[previous[at - 1] == step.route[0]]
-                following = state[np.minimum(at + 1, len(state) - 1)]
-                outcome = np.where(rows.is_last[at], 1, np.where(following == step.event, 0, 2))
-            is_kept = (outcome == 0) | (not is_twin)
-            keys.append((at[is_kept], offsets[-1] + 3 * number + outcome[is_kept]))
-        return keys
+        return [*keys, self._condition_keys(rows, transition)] if self._steps else keys
+
+    def _condition_keys(self, rows: Rows, transition: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Under a step's condition, a session makes the step, or leaves, or does something else."""
+        event, link, first, is_twin = self._conditions
+        near = np.flatnonzero(self._is_link[transition])
+        row, step = np.nonzero(transition[near, None] == link)
+        is_met = (first[step] == NONE) | (rows.previous[near[row] - 1] == first[step])
+        at, step = near[row[is_met]], step[is_met]
+        made = rows.following[at]
+        for number, each in enumerate(self._steps):
+            if each.property:
+                name, value = each.property
+                own = np.flatnonzero(self._sessions.properties[name].codes[rows.origin] == value)
+                at, made = np.append(at, own), np.append(made, rows.state[own])
+                step = np.append(step, np.full(len(own), number))
+        outcome = np.where(made == event[step], 0, 2 - rows.is_last[at])
+        is_kept = (outcome == 0) | ~is_twin[step]
+        return at[is_kept], self._offsets[-1] + (3 * step + outcome)[is_kept]
+
+    @cached_property
+    def _conditions(self) -> tuple[np.ndarray, ...]:
+        """(steps,) its event, its route's last transition and third event back, and if its condition is old."""
+        states, conditions = len(self._sessions.states), [(each.route, each.property) for each in self._steps]
+        return (
+            np.array([each.event for each in self._steps]),
+            np.array([route[-2] * states + route[-1] if route else NONE for route, _ in conditions]),
+            np.array([route[0] if len(route) > 2 else NONE for route, _ in conditions]),
+            np.array([each in conditions[:number] for number, each in enumerate(conditions)]),
+        )
+
+    @cached_property
+    def _is_link(self) -> np.ndarray:
+        return np.isin(np.arange(len(self._sessions.states) ** 2), self._conditions[1])
 
     def _choose(self, keys: list[tuple], steps: Iterable[Step]) -> np.ndarray:
         sessions, offsets = self._sessions, self._offsets

@@ -170,6 +170,7 @@ class Measure:
         "exits",
         "repeats",
         "returns",
+        "reloads",
         "wait_before",
         "wait_after",
         "followed",

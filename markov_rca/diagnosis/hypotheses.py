@@ -1,6 +1,6 @@
 """Which faults are worth trying on a window, and how likely each is beforehand."""
 
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from difflib import SequenceMatcher
 
 import numpy as np
@@ -16,31 +16,43 @@ from markov_rca.markov.states import EXIT, FIRST_EVENT, START
 
 _FEWEST_REACHED = 4
 _MOST_RISERS, _MOST_DISPLACED, _MOST_RENAMED = 2, 5, 150
+_MOST_STRAYED = 8
 _MISFIT = 40  # a sum of squared residuals
 _RISEN = 3.0  # a residual
 
 
-def single_faults(null: NullModel, conditional: list[Step]) -> Iterator[Fault]:
-    """Those of one event, for each that enough sessions reach in the window or should have."""
-    features = null.features
-    controls, size = null.by_period[LEAD_UP:], null.by_period[WINDOW, SESSION]
-    most = size * (controls / np.maximum(controls[:, [SESSION]], 1)).max(axis=0)
-    events = features.target[(features.family == Family.REACH) & (most >= _FEWEST_REACHED)]
-    entries = features.target[
-        (features.family == Family.TRANSITION) & (features.source == START) & (most >= _FEWEST_REACHED)
-    ]
-    exits = np.bincount(
-        features.source,
-        most * (features.target == EXIT) * (features.family == Family.TRANSITION),
-        len(null.sessions.states),
-    )
-    for step in [*map(Step, events.tolist()), *conditional]:
+def reached_events(null: NullModel) -> dict[int, float]:
+    """Those that enough sessions should reach, each with the share of them that go on from it."""
+    features, controls = null.features, null.by_period[LEAD_UP:]
+    most = null.by_period[WINDOW, SESSION] * (controls / np.maximum(controls[:, [SESSION]], 1)).max(axis=0)
+    is_exit = (features.family == Family.TRANSITION) & (features.target == EXIT)
+    exits = np.bincount(features.source, most * is_exit, len(null.sessions.states))
+    reach = np.flatnonzero((features.family == Family.REACH) & (most >= _FEWEST_REACHED))
+    going_on = (1 - exits[features.target[reach]] / most[reach]).clip(0)
+    return dict(zip(features.target[reach].tolist(), going_on.tolist(), strict=True))
+
+
+def single_faults(
+    null: NullModel, totals: Totals, costs: np.ndarray, steps: Iterable[Step], hinted: Container[int]
+) -> Iterator[Fault]:
+    """Each kind at the events whose own features of its sort stray most, and all at the hinted events."""
+    features, reached = null.features, reached_events(null)
+    excess = (np.abs(_deviances(totals)) - 1).clip(0)
+    events = np.array([*reached], dtype=np.intp)
+    touches = (features.source[:, None] == events) | (features.target[:, None] == events)
+
+    def strayed(*families: Family) -> set[int]:
+        by_event = excess @ (touches & np.isin(features.family, families)[:, None]) - costs[:, None]
+        return set(events[np.argsort(-by_event.max(axis=0), kind="stable")[:_MOST_STRAYED]].tolist())
+
+    of_paths = strayed(Family.REACH, Family.TRANSITION) | strayed(Family.REACH)
+    places = {"slow": strayed(Family.WAIT_BEFORE, Family.WAIT_AFTER), "duplicate": strayed(Family.REPEAT)}
+    for step in [*map(Step, reached), *steps]:
         yield from (
             each
-            for each in faults.plain_faults(
-                step, max(0, 1 - exits[step.event] / (most[features.column(Step(step.event))] + 1e-9))
-            )
-            if each.kind != "traffic" or step.event in entries
+            for each in faults.plain_faults(step, reached.get(step.event or 0, 0))
+            if step != Step(step.event) or step.event in hinted or step.event in places.get(each.kind, of_paths)
+            if each.kind != "traffic" or features.column(Step(step.event, (START,))) != NONE
         )
     yield from faults.site_wide_faults()
 

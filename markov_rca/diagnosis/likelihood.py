@@ -66,7 +66,7 @@ def screen(null: NullModel, totals: Totals, effects: Sequence[Effect]) -> np.nda
     The first uses the covariance. The second takes each feature alone, so it forgives a partly wrong edit.
     """
     basis, size, whole = null.covariance.basis, totals.sessions, totals.mean[0]
-    shifts = np.stack([_shift(whole, effect.change(whole), size[0]) for effect in effects]).astype(np.float32)
+    shifts = _shift(whole, np.stack([effect.change(whole) for effect in effects]), size[0]).astype(np.float32)
     left = totals.residuals().astype(np.float32)
     rotated = left @ basis
     variances = null.covariance.variances(size, totals.inflation)
@@ -97,9 +97,9 @@ def _strength_prior(strength: np.ndarray, effects: Sequence[Effect]) -> np.ndarr
 
 
 def _shift(mean: np.ndarray, change: np.ndarray, sessions: float) -> np.ndarray:
-    """Of the residuals, for each unit of strength."""
+    """(effects, features) of the residuals, for each unit of strength."""
     edited = mean + 0.6 * change
-    return residuals(sessions * edited / max(edited[SESSION], 1e-3), sessions * mean, sessions * mean) / 0.6
+    return residuals(sessions * edited / edited[:, [SESSION]].clip(1e-3), sessions * mean, sessions * mean) / 0.6
 
 
 def likelihoods(

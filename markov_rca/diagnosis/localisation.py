@@ -35,7 +35,7 @@ def locate(
 ) -> Location:
     sessions = null.sessions
     recent = np.flatnonzero(sessions.period <= LEAD_UP)
-    support = _support(null, editor, effect, weights, guess)
+    support, ordinary = _support(null, editor, effect, weights, guess)
     minute = _telling_minute(null, weights, len(recent))
     return locate_by(
         support[:, recent],
@@ -45,6 +45,7 @@ def locate(
         constants.STRENGTH_PRIOR,
         sessions,
         guess,
+        ordinary,
     )
 
 
@@ -56,8 +57,12 @@ def locate_by(
     log_prior: np.ndarray,
     sessions: Sessions,
     guess: Subgroup,
+    ordinary: float = constants.CELL_DRIFT,
 ) -> Location:
-    """`support` is (strengths, observations), each of a minute and a profile. Segment and time take turns."""
+    """`support` is (strengths, observations), each of a minute and a profile. Segment and time take turns.
+
+    `ordinary` is the strength that drift alone can seem to have.
+    """
     first = min(int(minute.min()), 0)
 
     def summed(key: np.ndarray, is_counted: np.ndarray, size: int) -> np.ndarray:
@@ -67,7 +72,7 @@ def locate_by(
     def segment_during(since: int | None, until: int | None) -> tuple:
         is_during = (minute >= max(since or 0, 0)) & (minute < (until or sessions.minutes))
         by_profile = summed(profile, is_during, sessions.profile.max() + 1)
-        options = [best_segment(by_profile, log_prior, sessions)]
+        options = [best_segment(by_profile, log_prior, sessions, strengths > min(2 * ordinary, 0.5))]
         if guess.segment and not guess.cost:  # a suspected one needs no search
             options.append((guess.segment, 0.0))
         return max(
@@ -111,8 +116,11 @@ def locate_by(
 
 def _support(
     null: NullModel, editor: Editor, effect: Effect | None, weights: np.ndarray, guess: Subgroup
-) -> np.ndarray:
-    """(strengths, sessions) the log likelihood ratio of each session's score, taken in classes."""
+) -> tuple[np.ndarray, float]:
+    """(strengths, sessions) the log likelihood ratio of each session's score, taken in classes.
+
+    With it, the strength at which the fault moves no class by more than drift does.
+    """
     sessions, features = null.sessions, null.features
     score, is_seen = features.matrix @ weights, guess.members(sessions) & sessions.in_window
     ends = [score[is_seen & (score != 0)]]
@@ -128,7 +136,7 @@ def _support(
     edges = np.unique([-2 * _TINY, 0, *np.ravel(quantiles)]) + _TINY  # those that say nothing are a class
     classes, own = len(edges) + 1, np.searchsorted(edges, score)
 
-    healthy = _healthy_classes(null, own, classes)
+    healthy, stratum = _healthy_classes(null, own, classes), sessions.profile
     if effect:
         moves = np.zeros((classes, classes + 1))  # the last column is for sessions that leave the log
         np.add.at(
@@ -144,11 +152,17 @@ def _support(
         excess = np.bincount(own[is_seen], minlength=classes) - usual
         lost, onward = (-excess / usual).clip(0), excess.clip(0) / (excess.clip(0).sum() + 1e-9)
         lost /= lost.max() + 1e-9
+    healthy = healthy[stratum]
+    if effect and effect.fault.where != "entry":
+        # Where users come in changes with the hour, and the day before holds hours that the weeks lack.
+        is_early = (sessions.period == LEAD_UP) & (sessions.last_minute < -constants.LATEST_ALERT_MINUTES)
+        healthy[is_early] = _given_entry(null, own, healthy)[is_early]
     gain = healthy @ (lost[:, None] * (onward - np.eye(classes)))
-    ratio, kept = (gain / healthy)[sessions.profile, own].clip(-1), gain.sum(axis=1)[sessions.profile]
+    ratio, kept = (gain / healthy)[np.arange(len(own)), own].clip(-1), gain.sum(axis=1)
     # Some sessions are odd under any model, so none can settle the matter alone.
     strength = (1 - constants.OUTLIERS) * constants.STRENGTHS[:, None]
-    return np.log1p(strength * ratio.clip(max=1 / constants.OUTLIERS)) - np.log1p(strength * kept)
+    support = np.log1p(strength * ratio.clip(max=1 / constants.OUTLIERS)) - np.log1p(strength * kept)
+    return support, constants.CELL_DRIFT / max(1, (gain.sum(axis=0) / healthy.sum(axis=0)).max())
 
 
 def _healthy_classes(null: NullModel, own: np.ndarray, classes: int) -> np.ndarray:
@@ -165,6 +179,15 @@ def _healthy_classes(null: NullModel, own: np.ndarray, classes: int) -> np.ndarr
         shares *= shrunk_ratio(by_value @ counts, by_value @ (shares * size))[0][codes]
         shares /= shares.sum(axis=1, keepdims=True)
     return shares
+
+
+def _given_entry(null: NullModel, own: np.ndarray, healthy: np.ndarray) -> np.ndarray:
+    """(sessions, classes) the shares, times the effect of the event that each session began with."""
+    sessions = null.sessions
+    entry = sessions.rows.state[sessions.bounds[:-1]]
+    by_entry = sparse.csr_array((null.weight, (entry, np.arange(len(entry)))))
+    shares = healthy * ((by_entry @ np.eye(healthy.shape[1])[own] + 0.5) / (by_entry @ healthy + 0.5))[entry]
+    return shares / shares.sum(axis=1, keepdims=True)
 
 
 def _telling_minute(null: NullModel, weights: np.ndarray, count: int) -> np.ndarray:

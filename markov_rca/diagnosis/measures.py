@@ -82,7 +82,11 @@ def _plainest(fault: Fault, sessions: Sessions) -> Measured:
     if fault.kind == "duplicate":
         return Measured(Measure("repeats", name), sessions, is_step, rows.copies > 1)
     if fault.kind == "dead_end":
-        return Measured(Measure("exits", name), sessions, is_step, rows.is_last)
+        # Events of one timestamp have no order, so none of them comes after another.
+        is_last = rows.time == rows.time[sessions.bounds[1:] - 1][rows.session]
+        return Measured(Measure("exits", name), sessions, is_step, is_last if step.event else rows.is_last)
+    if fault.kind == "looping" and step.event is None:
+        return Measured(Measure("reloads"), sessions, is_step, rows.state == rows.previous)
     if fault.kind == "traffic":
         return Measured(Measure("entries", name), sessions, rows.is_first, is_step)
     if step.event is None:

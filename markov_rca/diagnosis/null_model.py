@@ -34,7 +34,7 @@ class Totals:
     def sessions(self) -> np.ndarray:
         return self.observed[:, SESSION]
 
-    @property
+    @cached_property
     def expected(self) -> np.ndarray:
         return self.mean * self.sessions[:, None]
 

@@ -38,8 +38,7 @@ class Search:
         features = Features(sessions, [*self._conditional, *self._hints.steps])
         self.null, self.editor = fit_null_model(sessions, features), Editor(sessions, features)
         self._grid = Grid(sessions)
-        self._singles = self._effects(hypotheses.single_faults(self.null, list(self._conditional)))
-        self._events = max(1, len({effect.fault.event for effect in self._singles}))
+        self._events = max(1, len(hypotheses.reached_events(self.null)))
 
     def ranked(self, null: NullModel, least: float | None) -> list[Fit]:
         """The best fit for each of a few events, best first. Empty if all are plainly under `least`."""
@@ -91,9 +90,9 @@ class Search:
             priors = np.stack([self._log_prior(null, each, totals) for each in effects], axis=1)
             return screen(null, totals, effects) + priors - grid.costs[:, None]
 
-        effects = untaken(
-            [*self._singles, *self._effects(hypotheses.paired_faults(null, totals, grid.costs))]
-        )
+        hinted = {each.event or 0 for each in self._hints.steps}
+        singles = hypotheses.single_faults(null, totals, grid.costs, self._conditional, hinted)
+        effects = untaken(self._effects([*singles, *hypotheses.paired_faults(null, totals, grid.costs)]))
         if not effects:
             return []
         scores = screened(effects)
@@ -135,9 +134,8 @@ class Search:
 
     def _located(self, fit: Fit, effects: list[Effect]) -> list[Fit]:
         null, sessions = fit.null, fit.null.sessions
-        where = locate(
-            null, self.editor, fit.effect if _is_edited(fit) else None, _weights(fit), fit.subgroup
-        )
+        edit = fit.effect if _is_edited(fit) and not fit.fault.growth else None
+        where = locate(null, self.editor, edit, _weights(fit), fit.subgroup)
         if fit.fault.growth:
             where = replace(where, subgroup=replace(where.subgroup, segment=(), cost=where.timing.cost))
         fits = self._fits(null, [(each, where.subgroup) for each in effects])
@@ -192,11 +190,7 @@ class Search:
         fault, reach = effect.fault, totals.expected[:, effect.anchor] + 0.1
         if self._hints.subgroups_for(fault):
             return np.full(len(reach), np.log(fault.odds * constants.SUSPECTED_ODDS))
-        odds = (
-            np.log(fault.odds)
-            - (1 if fault.event is None else np.log(self._events))
-            - self._conditional.get(fault.step, 0)
-        )
+        odds = np.log(fault.odds / self._events) - self._conditional.get(fault.step, 0)
         odds += np.log(constants.ALERT_ODDS) * (fault.event in self._hints.alerted)
         # Outages are mended, so what has lasted is more likely a change in the log.
         odds += np.log(constants.OLD_HARMLESS_ODDS) * (not null.fits_drift and fault.kind in _OF_THE_LOG)
@@ -205,8 +199,8 @@ class Search:
 
 
 def _is_edited(fit: Fit) -> bool:
-    """Its edit describes the sessions that it hit."""
-    return fit.likelihood.explained >= 0.25 and not fit.fault.growth
+    """Its edit describes the sessions that it hit or added."""
+    return fit.likelihood.explained >= 0.25
 
 
 def _weights(fit: Fit) -> np.ndarray:

@@ -7,7 +7,7 @@ from scipy.special import gammaln
 
 from markov_rca.diagnosis import constants
 from markov_rca.diagnosis.sessions import Sessions
-from markov_rca.diagnosis.subgroups import Segment
+from markov_rca.diagnosis.subgroups import Segment, profiles_in
 
 _MOST_STEPS = 8
 
@@ -21,37 +21,35 @@ class _Choice(NamedTuple):
     share: float  # of all the evidence, that it must gain too
 
 
-def best_segment(support: np.ndarray, log_prior: np.ndarray, sessions: Sessions) -> tuple[Segment, float]:
+def best_segment(
+    support: np.ndarray, log_prior: np.ndarray, sessions: Sessions, is_telling: np.ndarray
+) -> tuple[Segment, float]:
     """The segment, and the log of the odds against it.
 
     `support` is (strengths, profiles): the log likelihood ratio for each having been hit. So narrowing
     gains just the evidence that the part left out is healthy, and must pay for its choices out of that.
+    `is_telling` marks the strengths that drift cannot mimic.
     """
-    codes = sessions.profile_codes
+
+    def by_value(name: str, chosen: dict[str, _Choice]) -> np.ndarray:
+        """(strengths, values) within the other attributes' choices."""
+        others = tuple((each, choice.codes) for each, choice in chosen.items() if each != name)
+        rest, size = profiles_in(others, sessions), len(sessions.attributes[name].values) + 1
+        return np.stack([np.bincount(sessions.profile_codes[name][rest], each[rest], size) for each in support])
+
+    def fit_of(some: np.ndarray) -> float:
+        return float(np.logaddexp.reduce(some.sum(axis=1) + log_prior))
+
     chosen: dict[str, _Choice] = {}
-    fit = float(np.logaddexp.reduce(support.sum(axis=1) + log_prior))
+    fit = fit_of(support)
     for _ in range(_MOST_STEPS):
         options, whole = [(fit, chosen)], max(fit, 0)
-        for name in codes:
-            others = {each: choice for each, choice in chosen.items() if each != name}
-            rest = np.all(
-                [
-                    np.ones(support.shape[1], dtype=bool),
-                    *(np.isin(codes[each], choice.codes) for each, choice in others.items()),
-                ],
-                axis=0,
-            )
-            values = len(sessions.attributes[name].values)
-            by_value = np.stack([np.bincount(codes[name][rest], each[rest], values + 1) for each in support])
-            options.append((np.logaddexp.reduce(by_value.sum(axis=1) + log_prior), others))
-            if by_value[:, :values].any():
-                choice = _best_subset(by_value[:, :values], log_prior, whole, len(codes))
-                options.append(
-                    (
-                        np.logaddexp.reduce(by_value[:, choice.codes].sum(axis=1) + log_prior),
-                        others | {name: choice},
-                    )
-                )
+        for name in sessions.attributes:
+            values, others = by_value(name, chosen), {each: chosen[each] for each in chosen if each != name}
+            options.append((fit_of(values), others))
+            if values[:, :-1].any():
+                choice = _best_subset(values[:, :-1], log_prior, whole, len(sessions.attributes))
+                options.append((fit_of(values[:, choice.codes]), others | {name: choice}))
         best = max(
             options,
             key=lambda option: option[0] - sum(each.cost + whole * each.share for each in option[1].values()),
@@ -59,6 +57,12 @@ def best_segment(support: np.ndarray, log_prior: np.ndarray, sessions: Sessions)
         if best[1] == chosen:
             break
         fit, chosen = best
+
+    # That is where it struck hardest. It is confined to there only if the rest was not clearly hit too.
+    for name, choice in [*chosen.items()][::-1]:
+        rest = np.delete(by_value(name, chosen), choice.codes, axis=1).sum(axis=1)
+        if rest[is_telling].max() > constants.OWN_STRENGTH_COST + constants.VALUE_SHARE * fit:
+            del chosen[name]
     return tuple((name, chosen[name].codes) for name in sorted(chosen)), sum(
         each.cost for each in chosen.values()
     )

@@ -124,8 +124,8 @@ def _is_material(finding: Finding, evidence: Evidence) -> bool:
             now / before > _STRIKING if finding.is_rise else now / before < 1 / _STRIKING
         )
         return has_moved and not finding.is_mix and (cause.sessions or 0) >= _LEAST_STRENGTH * now
-    if cause.kind == "other":
-        return (cause.strength or 0) >= 0.15 and (cause.sessions or 0) >= FEWEST_SESSIONS
+    if cause.kind in ("other", "inserted", "reordered", "looping") and cause.score < constants.CHANGE_SCORE:
+        return False
     return (
         cause.kind in ("error", "bots", "data_gap")
         or cause.event is None

@@ -31,6 +31,7 @@ _SITE_WIDE_CLAUSES: dict[Kind, str] = {
     "slow": "every step {was} slow{where}",
     "duplicate": "every event {was} logged twice{where}, which is a fault of the data and not a broken step",
     "tracking_lost": "events of every kind {were} missing from the log{where}",
+    "looping": "steps of every kind {were} repeated{where}",
     "renamed": "many events {were} logged under new names{where}",
     "other": "the whole site {was} out of the ordinary{where}",
 }
@@ -42,6 +43,7 @@ _MEASURES = {
     "exits": "Share of visits to {event} after which users left",
     "repeats": "Share of {event} events that were logged twice",
     "returns": "Share of visits to {event} that were not the session's first there",
+    "reloads": "Share of events that repeat the one before",
     "wait_before": "Median wait before {event}",
     "wait_after": "Median wait after {event}",
     "volume": "Share of events with a name that the earlier weeks lack",
