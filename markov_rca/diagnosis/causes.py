@@ -19,6 +19,7 @@ from markov_rca.markov.window import ID
 from markov_rca.values import MINUTE_NS
 
 _FEWEST_EARLIER = 20
+_DAY_MINUTES = 1440
 _LEAST_RISE = 1.1  # of a share
 _LEAST_SHOWN = 0.3  # of the strength
 
@@ -47,14 +48,15 @@ def describe(fit: Fit, final: NullModel, editor: Editor, evidence: Evidence) -> 
 
     proof = next(filter(shows, measures(fault, sessions)), None)
     cost = cost_of(fit, onset or 0, final, editor, evidence, is_edited=proof is not None)
-    kind = _borne_out(fit, cost, evidence) if proof else "other"
+    kind = _borne_out(fit, cost, evidence) if proof and not _has_held(fit) else "other"
     own = [each for each in (fault.event, fault.related) if each is not None]
     if kind in HARMLESS:  # what it does not touch is no part of its cost
         is_own = np.isin(np.arange(len(states)), own) | (fault.event is None)
         cost = replace(cost, change=cost.change * is_own, variance=cost.variance * is_own)
 
     strength, hit = fit.likelihood.strength * fault.share, cost.sessions
-    if kind == "other" or fault.growth:
+    is_described = proof and fit.likelihood.explained >= constants.LEAST_EXPLAINED and fault.step.event
+    if fault.growth or (kind == "other" and not is_described):
         strength, hit = _largest_change(fit)
     measure = proof or measures(replace(fault, kind=kind), sessions)[-1]
     is_exposed, rest = measure.is_counted & in_segment, both(measure.is_counted & ~in_segment)
@@ -121,6 +123,21 @@ def _shows(fit: Fit, measure: Measured, now: np.ndarray, *others: np.ndarray) ->
     return any(values[now].mean() > least * values[each].mean() for each in compared)
 
 
+def _has_held(fit: Fit) -> bool:
+    """The event that it would remove has as many rows as in any control at the same hours."""
+    sessions, step = fit.null.sessions, fit.fault.step
+    if not (step.event and _is_removed(fit)) or step.route:
+        return False
+    rows = sessions.rows
+    period = sessions.period[rows.session]
+    minute = rows.time // MINUTE_NS + _DAY_MINUTES * (period == LEAD_UP)
+    is_counted = step.at(rows, sessions) & (minute >= (fit.subgroup.since or 0))
+    is_counted &= minute < (fit.subgroup.until or sessions.minutes)
+    is_counted &= profiles_in(fit.subgroup.segment, sessions)[sessions.profile][rows.session]
+    counts = np.bincount(period, rows.copies * is_counted, len(sessions.is_covered)) / sessions.sampled_share
+    return bool(counts[WINDOW] >= counts[LEAD_UP:].max() > 0)
+
+
 def _is_removed(fit: Fit) -> bool:
     return fit.fault.kind in ("blocked", "error", "tracking_lost", "renamed") and not fit.fault.is_after
 
@@ -173,7 +190,7 @@ def _borne_out(fit: Fit, cost: Cost, evidence: Evidence) -> Kind:
     goals = [
         each
         for each in evidence.goal_states
-        if fault.kind == "renamed" or each != fault.event or not _leads_to_a_goal(fit, evidence)
+        if each != fault.event or not _leads_to_a_goal(fit, evidence)
     ]
     if fault.kind in HARMLESS and fault.event is not None and cost.is_clear_loss(goals):
         return "error" if fault.kind == "renamed" else "other"

@@ -102,6 +102,37 @@ class Delay:
 
 
 @dataclass(frozen=True)
+class Postpone:
+    """Only the hit's own timestamp is late."""
+
+    seconds: float
+
+    def __call__(self, rows: Rows, is_hit: np.ndarray) -> Rows:
+        return _merged([rows[~is_hit], _copied(rows[is_hit], rows.state[is_hit], self.seconds)])
+
+
+@dataclass(frozen=True)
+class Split:
+    """From its first hit on, a session passes for another. Those are numbered after all the rest."""
+
+    def __call__(self, rows: Rows, is_hit: np.ndarray) -> Rows:
+        session = rows.session + (rows.session[-1] + 1) * (rows.running(is_hit) > 0)
+        return replace(rows, session=session)[np.argsort(session, kind="stable")]
+
+
+@dataclass(frozen=True)
+class Retry:
+    """An event comes in the hit's place. Users take the step before once more, and then get through."""
+
+    event: int
+
+    def __call__(self, rows: Rows, is_hit: np.ndarray) -> Rows:
+        is_hit = is_hit & (rows.running(is_hit) == 1)
+        tries = [_copied(rows[is_hit], self.event, 0), _copied(rows[is_hit], rows.previous[is_hit], 3)]
+        return _merged([*tries, replace(rows, time=rows.time + 10 * SECOND_NS * rows.running(is_hit))])
+
+
+@dataclass(frozen=True)
 class Insert:
     event: int
     is_after: bool

@@ -79,7 +79,7 @@ class Editor:
     def _effect(self, fault: Fault, anchor: int) -> Effect:
         features, examples = self._features, self.examples(anchor)
         edited = features.of(self.edit(fault, examples.rows), len(examples.sessions))
-        kept = examples.totals if fault.growth else _totals(examples.features & edited)
+        kept = examples.totals if fault.growth else _totals(examples.features & edited[: len(examples.sessions)])
         lost, gained = (
             examples.totals - kept,
             _totals(edited) * fault.growth if fault.growth else _totals(edited) - kept,
@@ -111,6 +111,8 @@ class Editor:
         is_hit = fault.step.at(rows, self._sessions)
         if fault.where == "request":
             is_hit &= rows.wait > 0
+        elif fault.where == "again":
+            is_hit &= rows.running(is_hit) > 1
         elif fault.where != "anywhere":
             is_hit &= rows.is_first == (fault.where == "entry")
         if fault.share < 1:

@@ -18,7 +18,7 @@ class Fault:
     related: int | None = None  # the event that takes its place, is put beside it, or is swapped with it
     # Which of the step's occurrences it strikes, in a session that it hits. A request is all that comes
     # under one timestamp, and the first of a session is none.
-    where: Literal["anywhere", "entry", "inside", "request"] = "anywhere"
+    where: Literal["anywhere", "entry", "inside", "again", "request"] = "anywhere"
     share: float = 1.0
     growth: float = 0.0  # if set, nothing is removed, and the sessions that are hit come this many times more
 
@@ -41,16 +41,17 @@ def plain_faults(step: Step, going_on: float) -> Iterator[Fault]:
     To say that only the log is wrong takes users who go on from the step: `going_on` is their usual share.
     """
     yield Fault("blocked", step, edits.Stop(), 0.5)
+    yield Fault("tracking_lost", step, edits.Drop(), min(0.5, 0.005 + going_on) / (30 if step.route else 1))
     if step.route:
         return
     yield Fault("dead_end", step, edits.Stop(logged=1), 0.4)
-    yield Fault("tracking_lost", step, edits.Drop(), min(0.5, 0.005 + going_on))
     if step.property:
         return
     yield Fault("duplicate", step, edits.Repeat(), 0.7)
     yield Fault("slow", step, edits.Delay(30), 0.15)
     yield Fault("slow", step, edits.Delay(30, is_after=True), 0.07)
     yield Fault("traffic", step, edits.Stop(), 1.0, where="entry")
+    yield Fault("other", step, edits.Postpone(450), 0.01)
 
 
 def variants(fault: Fault, is_batched: bool) -> Iterator[Fault]:
@@ -63,6 +64,8 @@ def variants(fault: Fault, is_batched: bool) -> Iterator[Fault]:
             yield replace(fault, edit=replace(edit, seconds=seconds, factor=factor))
     if fault.step.event is None:
         return
+    if isinstance(edit, edits.Postpone):
+        yield replace(fault, edit=edits.Postpone(45))
     if isinstance(edit, edits.Drop):
         yield replace(fault, edit=edits.Drop(is_skipped=True), odds=fault.odds / 3)
     if isinstance(edit, edits.Stop):
@@ -75,6 +78,7 @@ def variants(fault: Fault, is_batched: bool) -> Iterator[Fault]:
         if fault.kind == "blocked" and not fault.step.route and fault.where == "anywhere":
             yield replace(fault, edit=replace(edit, then="restart"), odds=fault.odds / 20)
             yield replace(fault, where="inside", odds=fault.odds / 5)
+            yield replace(fault, where="again", odds=fault.odds / 50)
         if fault.kind == "dead_end":
             yield from (replace(fault, edit=edits.Stop(logged=more), odds=fault.odds / 20) for more in (2, 3))
     if fault.kind not in ("reordered", "looping"):
@@ -112,6 +116,7 @@ def faults_with(step: Step, other: int, is_new: bool, is_page: bool) -> Iterator
         yield Fault("renamed" if is_new else "error", step, renaming, odds / 2, other)
     if is_new:
         yield Fault("error", step, edits.Stop(logged=1, instead=other), odds / 10, other)
+        yield Fault("inserted", step, edits.Retry(other), odds / 10, other, where="request")
         # A page like the old one, with visitors of its own.
         yield Fault("other", step, renaming, odds / 100, other, growth=1.0)
     for is_after in (False, True):
@@ -136,7 +141,8 @@ def renaming(names: list[tuple[int, int]]) -> Fault:
 
 
 def surges(event: int) -> Iterator[Fault]:
-    """More sessions begin at the event: like those that always did, or only to leave again."""
+    """More sessions begin at the event: like those that always did, only to leave again, or as new ids."""
+    yield Fault("other", Step(event), edits.Split(), 0.1, where="inside")
     yield from (
         Fault("traffic", Step(event), edits.Keep(), 3.0, where="entry", growth=each) for each in (1.5, 8)
     )

@@ -72,8 +72,8 @@ class Features:
         return len(self.family)
 
     def of(self, rows: Rows, sessions: int) -> np.ndarray:
-        """(sessions, features) True where the session has the feature."""
-        return self._indicators(self._keys(rows), rows, sessions)
+        """(sessions, features) True where the session has the feature. An edit may have added sessions."""
+        return self._indicators(self._keys(rows), rows, max(sessions, rows.session.max(initial=0) + 1))
 
     def by_row(self, rows: Rows, weights: np.ndarray) -> np.ndarray:
         """(rows,) the sum of the weights of the features that each row gives its session."""

@@ -80,12 +80,14 @@ def cost_of(
     others = _without(final, fit).totals(subgroup).mean[0]
     left = np.maximum(begun * per_session(others) + predicted, 0)
     misfit = scale @ counts - left
-    worth = design_effect * fit.totals.inflation[0] / sessions.sampled_share[WINDOW]
     by_period = fit.null.weight * (sessions.period == np.arange(len(sessions.is_covered))[:, None])
     drift = own_drift(
         by_period @ counts / design_effect, by_period.sum(axis=1), constants.COUNT_DRIFT, constants.MOST_DRIFT
     )
-    noise = worth * (left + 1) + (drift * left) ** 2
+    # A good day has more of an event both among those who were spared and among those who were hit.
+    sampling = design_effect / sessions.sampled_share[WINDOW]
+    day = drift**2 + sampling * (fit.totals.inflation[0] - 1) / (expected + 1)
+    noise = sampling * (left + 1) + day * left**2
     relative = (
         constants.COST_ERROR**2
         + (fit.likelihood.strength_error / strength) ** 2 / 2
@@ -109,12 +111,13 @@ def cost_of(
         - (misfit**2 / (noise + errors) + np.log(noise + errors)) / 2
     )
     belief = np.exp(odds - np.logaddexp(*odds))
-    gain = errors / (noise + errors + 1e-9)
-    estimates = predicted + gain * misfit
+    shared = errors + day * left * predicted
+    estimates = predicted + shared / (noise + errors) * misfit
     change = (belief * estimates).sum(axis=0)
-    variance = (belief * (gain * noise + (estimates - change) ** 2)).sum(axis=0)
+    spread = errors + day * predicted**2 - shared**2 / (noise + errors)
+    variance = (belief * (spread + (estimates - change) ** 2)).sum(axis=0)
     change = np.where(is_own | (predicted > 0), change, change.clip(max=0))
-    variance += worth * np.abs(change) + (drift * change) ** 2 / 2
+    variance += sampling * np.abs(change)
 
     observed = _observed(evidence, labels_of(subgroup.segment, sessions), since)
     in_window = scale[sessions.in_window].sum() / max(size, 1e-9)
@@ -156,7 +159,7 @@ def _edit_in_counts(
     own = weight[chosen] * weight[holders].sum() / weight[chosen].sum() / weight.sum()
 
     def counted(rows: Rows) -> np.ndarray:
-        return np.bincount(rows.state, rows.copies * own[rows.session], len(usual))
+        return np.bincount(rows.state, rows.copies * own[rows.session % len(own)], len(usual))
 
     before, after = counted(rows), counted(editor.edit(fit.fault, rows))
     if fit.fault.growth:

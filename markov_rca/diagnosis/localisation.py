@@ -126,7 +126,8 @@ def _support(
     ends = [score[is_seen & (score != 0)]]
     if effect:
         examples = editor.examples(effect.anchor)
-        edited = features.of(editor.edit(effect.fault, examples.rows), len(examples.sessions))
+        size = len(examples.sessions)
+        edited = features.of(editor.edit(effect.fault, examples.rows), size)[:size]
         before, after, is_logged = score[examples.sessions], edited @ weights, edited[:, SESSION]
         is_moved = np.abs(after - before) > _TINY
         ends = [before[is_moved], after[is_moved & is_logged]]

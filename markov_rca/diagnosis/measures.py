@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from markov_rca.diagnosis.conditions import Step
+from markov_rca.diagnosis.edits import Postpone, Split
 from markov_rca.diagnosis.evidence import BASELINE, LEAD_UP, WINDOW, Evidence
 from markov_rca.diagnosis.faults import Fault
 from markov_rca.diagnosis.findings import Figures, Measure, SegmentRow, Timeline, TimelinePoint, TypicalPath
@@ -74,7 +75,7 @@ def _plainest(fault: Fault, sessions: Sessions) -> Measured:
     rows, states, step = sessions.rows, sessions.states, fault.step
     name = None if step.event is None else states[step.event]
     is_step = step.at(rows, sessions)
-    if fault.kind == "slow":
+    if fault.kind == "slow" or isinstance(fault.edit, Postpone):
         is_late = rows.before(is_step, False) if fault.is_after else is_step & ~rows.is_first
         return Measured(
             Measure("wait_after" if fault.is_after else "wait_before", name), sessions, is_late, rows.wait
@@ -87,7 +88,7 @@ def _plainest(fault: Fault, sessions: Sessions) -> Measured:
         return Measured(Measure("exits", name), sessions, is_step, is_last if step.event else rows.is_last)
     if fault.kind == "looping" and step.event is None:
         return Measured(Measure("reloads"), sessions, is_step, rows.state == rows.previous)
-    if fault.kind == "traffic":
+    if fault.kind == "traffic" or isinstance(fault.edit, Split):
         return Measured(Measure("entries", name), sessions, rows.is_first, is_step)
     if step.event is None:
         is_known = np.bincount(rows.state[sessions.in_weeks[rows.session]], minlength=len(states)) > 0

@@ -69,7 +69,7 @@ def conclude(findings: list[Finding], changes: list[Change], evidence: Evidence)
             not is_decisive(finding),
             not (is_alerted or explains(cause, alerted)),
             cause.preexisting,
-            -(cause.score if is_step else min(cause.score, _BEYOND_DOUBT)),
+            -(cause.score if is_step else min(cause.score, _BEYOND_DOUBT)) / (4 if _is_like_a_release(cause) else 1),
         )
 
     if any(map(is_decisive, findings)):  # beside an answer, ripples are only noise
@@ -111,11 +111,10 @@ def _without_dilution(findings: list[Finding], evidence: Evidence) -> list[Findi
 def _is_material(finding: Finding, evidence: Evidence) -> bool:
     """Campaigns and new features come and go, so a change that breaks nothing must be large to count."""
     cause = finding.cause
-    is_like_a_release = cause.event is None or cause.kind in ("other", "inserted", "reordered", "looping")
     if finding.may_be_old:
         # What was there in all the time before the window too, and stops nobody, is no news.
         was_there = cause.onset is not None and cause.onset < evidence.window.span.start
-        least = constants.UNDATED_CHANGE_SCORE if is_like_a_release else constants.UNDATED_SCORE
+        least = constants.UNDATED_CHANGE_SCORE if _is_like_a_release(cause) or not cause.event else constants.UNDATED_SCORE
         if cause.score < least or (was_there and cause.kind not in (*STOPPING, "slow")):
             return False
     if cause.kind == "traffic":
@@ -124,13 +123,17 @@ def _is_material(finding: Finding, evidence: Evidence) -> bool:
             now / before > _STRIKING if finding.is_rise else now / before < 1 / _STRIKING
         )
         return has_moved and not finding.is_mix and (cause.sessions or 0) >= _LEAST_STRENGTH * now
-    if cause.kind in ("other", "inserted", "reordered", "looping") and cause.score < constants.CHANGE_SCORE:
+    if _is_like_a_release(cause) and cause.score < constants.CHANGE_SCORE:
         return False
     return (
         cause.kind in ("error", "bots", "data_gap")
         or cause.event is None
         or (cause.strength or 0) >= _LEAST_STRENGTH
     )
+
+
+def _is_like_a_release(cause: Cause) -> bool:
+    return cause.kind in ("other", "inserted", "reordered", "looping")
 
 
 def _sharing_one_total(findings: list[Finding]) -> list[Finding]:
