@@ -12,7 +12,7 @@ ENTRY_DRIFT = 0.2  # likewise, of the sessions that begin at it
 TRAFFIC_DRIFT = 0.1  # of the number of sessions
 COUNT_DRIFT = 0.08  # of an event's count per session
 MOST_DRIFT = 0.35
-DISPERSION = 25.0  # the negative binomial's shape
+DISPERSION = 80.0  # the negative binomial's shape
 
 # Shrinkage, in sessions.
 PSEUDOCOUNT = 0.7

@@ -13,11 +13,11 @@ from markov_rca.markov.states import EXIT, START
 
 SESSION = 0  # the feature that every session has
 NONE = -1
-_MOST_FEATURES = 500
+_MOST_FEATURES = 350
 _FEWEST_ROWS = 2.5
-# A wait is quick, ordinary, long or very long, by the standard score of its logarithm for that transition.
-_WAIT_EDGES = (0.1, 1.2, 2.5)
-_ORDINARY, _WAIT_CLASSES = 1, 4
+# A wait is in one of five classes, by the standard score of its logarithm for that transition.
+_WAIT_EDGES = (-0.6, 0.3, 1.2, 2.5)
+_ORDINARY, _WAIT_CLASSES = 2, len(_WAIT_EDGES) + 1
 # With fewer, a transition's usual wait is its target's, or the controls would fit it too well.
 _FEWEST_WAITS = 20
 
