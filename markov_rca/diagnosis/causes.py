@@ -6,6 +6,7 @@ from datetime import datetime
 import numpy as np
 
 from markov_rca.diagnosis import constants
+from markov_rca.diagnosis.edits import Keep, Rename
 from markov_rca.diagnosis.effects import Editor
 from markov_rca.diagnosis.evidence import BASELINE, LEAD_UP, WINDOW, Evidence
 from markov_rca.diagnosis.findings import HARMLESS, Cause, Figures, Finding, Kind
@@ -47,6 +48,7 @@ def describe(fit: Fit, final: NullModel, editor: Editor, evidence: Evidence) -> 
         return _shows(fit, measure, now, before if len(before) else both(measure.is_counted)[1], earlier)
 
     proof = next(filter(shows, measures(fault, sessions)), None)
+    is_explained = proof is not None and fit.likelihood.explained >= constants.LEAST_EXPLAINED
     cost = cost_of(fit, onset or 0, final, editor, evidence, is_edited=proof is not None)
     kind = _borne_out(fit, cost, evidence) if proof and not _has_held(fit) else "other"
     own = [each for each in (fault.event, fault.related) if each is not None]
@@ -55,12 +57,15 @@ def describe(fit: Fit, final: NullModel, editor: Editor, evidence: Evidence) -> 
         cost = replace(cost, change=cost.change * is_own, variance=cost.variance * is_own)
 
     strength, hit = fit.likelihood.strength * fault.share, cost.sessions
-    is_described = proof and fit.likelihood.explained >= constants.LEAST_EXPLAINED and fault.step.event
-    if fault.growth or (kind == "other" and not is_described):
+    if fault.growth or (kind == "other" and not (is_explained and step.event)):
         strength, hit = _largest_change(fit)
-    measure = proof or measures(replace(fault, kind=kind), sessions)[-1]
+    # An edit that does not describe the change has no figure of its own to show.
+    plain = replace(fault, kind=kind, edit=Keep())
+    measure = proof if proof and (is_explained or fault.kind != "other") else measures(plain, sessions)[-1]
     is_exposed, rest = measure.is_counted & in_segment, both(measure.is_counted & ~in_segment)
     earlier, exposed = np.flatnonzero(is_exposed & is_earlier), measure.figures(*both(is_exposed))
+    if kind == "dead_end" and not step.event and exposed:  # an edit may strike only some sorts of step
+        strength = max(0, 1 - (1 - exposed.window) / max(1 - exposed.baseline, 1e-9))
     segment = labels_of(subgroup.segment, sessions)
     if step.property:
         segment[step.property[0]] = sessions.properties[step.property[0]].values[step.property[1]]
@@ -105,6 +110,7 @@ def describe(fit: Fit, final: NullModel, editor: Editor, evidence: Evidence) -> 
         else None,
         may_be_old=fit.may_be_old,
         is_after=fault.is_after,
+        is_described=fault.kind == "other" and is_explained,
     )
 
 
@@ -112,7 +118,12 @@ def _shows(fit: Fit, measure: Measured, now: np.ndarray, *others: np.ndarray) ->
     """The plain figure moved as the fault says. A share of users who get through must fall by enough."""
     fault, name = fit.fault, measure.measure.name
     compared = [each for each in others if len(each)]
-    if fault.kind in ("other", "traffic") or not (len(now) and compared):
+    if (
+        fault.kind == "traffic"
+        or (isinstance(fault.edit, Keep | Rename)
+        and fault.kind == "other")
+        or not (len(now) and compared)
+    ):
         return True
     if fault.event and (name == "exits" or (name in ("arrivals", "reach") and _is_removed(fit))):
         gets_through = measure.values != (name == "exits")
@@ -134,7 +145,8 @@ def _has_held(fit: Fit) -> bool:
     is_counted = step.at(rows, sessions) & (minute >= (fit.subgroup.since or 0))
     is_counted &= minute < (fit.subgroup.until or sessions.minutes)
     is_counted &= profiles_in(fit.subgroup.segment, sessions)[sessions.profile][rows.session]
-    counts = np.bincount(period, rows.copies * is_counted, len(sessions.is_covered)) / sessions.sampled_share
+    seen = sessions.sampled_share * sessions.is_covered[:, sessions.is_covered[WINDOW]].mean(axis=1).clip(0.1)
+    counts = np.bincount(period, rows.copies * is_counted, len(seen)) / seen
     return bool(counts[WINDOW] >= counts[LEAD_UP:].max() > 0)
 
 
@@ -188,9 +200,7 @@ def _borne_out(fit: Fit, cost: Cost, evidence: Evidence) -> Kind:
     fault = fit.fault
     # A goal that is missing from the log has held only if a later one bears that out.
     goals = [
-        each
-        for each in evidence.goal_states
-        if each != fault.event or not _leads_to_a_goal(fit, evidence)
+        each for each in evidence.goal_states if each != fault.event or not _leads_to_a_goal(fit, evidence)
     ]
     if fault.kind in HARMLESS and fault.event is not None and cost.is_clear_loss(goals):
         return "error" if fault.kind == "renamed" else "other"

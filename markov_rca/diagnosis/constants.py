@@ -7,8 +7,8 @@ EVENT_DRIFT = 0.06  # of the sessions that hold an event, all together
 CELL_DRIFT = 0.16  # of one feature alone
 DRIFT_SCALES = np.geomspace(0.008, 4, 6)  # factors of those two variances; each scope has its own
 DRIFT_SCALE_SPREAD = 0.7  # of the factor's logarithm, about what the controls show
-POPULARITY_DRIFT = 0.04  # of an event, until the controls show its own
-ENTRY_DRIFT = 0.2  # likewise, of the sessions that begin at it
+POPULARITY_DRIFT = 0.03  # of an event, until the controls show its own
+ENTRY_DRIFT = 0.15  # likewise, of the sessions that begin at it
 TRAFFIC_DRIFT = 0.1  # of the number of sessions
 COUNT_DRIFT = 0.08  # of an event's count per session
 MOST_DRIFT = 0.35
@@ -16,7 +16,7 @@ DISPERSION = 80.0  # the negative binomial's shape
 
 # Shrinkage, in sessions.
 PSEUDOCOUNT = 0.7
-RIDGE = 0.25
+RIDGE = 0.22
 SEGMENT_PRIOR = 25.0  # a segment is like everyone else until it has about this many of its own
 SAME_DAY_PRIOR = 40.0  # the rest of the window corrects the controls once it has about this many
 SAME_DAY_POWER = 0.7  # the share of that correction which is taken
@@ -61,9 +61,10 @@ VALUE_SHARE = 0.03
 NEXT_SHARE = 0.025  # of a further fault
 
 # The scores that a claim needs.
-SOLID_SCORE = 4.0
+SOLID_SCORE = 3.0
 NEXT_SCORE = 6.0  # of a further fault
 OLD_SCORE = 6.0  # of a change that is older than the window
+DRIFT_SCORE = 20.0  # likewise, if it is no known fault of one event
 CHANGE_SCORE = 30.0  # of the kinds that ordinary releases cause, as every log has some of those
 UNDATED_SCORE = 10.0  # of one that may be, as the log lacks the day before
 UNDATED_CHANGE_SCORE = 120.0  # likewise, of the kinds that ordinary releases cause

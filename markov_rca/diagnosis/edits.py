@@ -49,16 +49,6 @@ class Stop:
 
 
 @dataclass(frozen=True)
-class Expire:
-    """The session ends at a certain age."""
-
-    seconds: float
-
-    def __call__(self, rows: Rows, is_hit: np.ndarray) -> Rows:
-        return rows[rows.time - rows.time[rows.is_first][rows.session] <= self.seconds * SECOND_NS]
-
-
-@dataclass(frozen=True)
 class Drop:
     is_skipped: bool = False  # users do not spend its time either
 

@@ -9,6 +9,7 @@ from markov_rca.diagnosis.faults import Fault
 from markov_rca.diagnosis.features import NONE, SESSION, Family, Features
 from markov_rca.diagnosis.sessions import Rows, Sessions
 from markov_rca.markov.states import FIRST_EVENT
+from markov_rca.values import SECOND_NS
 
 _EXAMPLE_ROWS, _FEWEST_EXAMPLES = 4000, 200
 
@@ -79,7 +80,9 @@ class Editor:
     def _effect(self, fault: Fault, anchor: int) -> Effect:
         features, examples = self._features, self.examples(anchor)
         edited = features.of(self.edit(fault, examples.rows), len(examples.sessions))
-        kept = examples.totals if fault.growth else _totals(examples.features & edited[: len(examples.sessions)])
+        kept = (
+            examples.totals if fault.growth else _totals(examples.features & edited[: len(examples.sessions)])
+        )
         lost, gained = (
             examples.totals - kept,
             _totals(edited) * fault.growth if fault.growth else _totals(edited) - kept,
@@ -115,6 +118,8 @@ class Editor:
             is_hit &= rows.running(is_hit) > 1
         elif fault.where != "anywhere":
             is_hit &= rows.is_first == (fault.where == "entry")
+        if fault.age:
+            is_hit &= rows.time - rows.time[rows.is_first][rows.session] > fault.age * SECOND_NS
         if fault.share < 1:
             is_hit &= _draws(len(self._sessions.rows).bit_length())[rows.origin] < fault.share
         return is_hit

@@ -19,6 +19,7 @@ class Fault:
     # Which of the step's occurrences it strikes, in a session that it hits. A request is all that comes
     # under one timestamp, and the first of a session is none.
     where: Literal["anywhere", "entry", "inside", "again", "request"] = "anywhere"
+    age: float = 0.0  # the seconds that a session must have lasted to be hit
     share: float = 1.0
     growth: float = 0.0  # if set, nothing is removed, and the sessions that are hit come this many times more
 
@@ -92,7 +93,7 @@ def site_wide_faults() -> Iterator[Fault]:
     for share in (0.15, 0.4):
         yield Fault("dead_end", every, edits.Stop(), 0.2, share=share)
     for seconds in (60, 150, 400):
-        yield Fault("dead_end", every, edits.Expire(seconds), 0.05)
+        yield Fault("dead_end", every, edits.Stop(), 0.05, age=seconds)
     for share in (0.2, 0.4, 0.7):
         yield Fault("tracking_lost", every, edits.Drop(), 0.1, share=share)
     for share in (0.3, 1.0):

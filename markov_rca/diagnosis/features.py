@@ -148,7 +148,7 @@ class Features:
 
     @cached_property
     def _conditions(self) -> tuple[np.ndarray, ...]:
-        """(steps,) its event, its route's last transition and third event back, and if its condition is old."""
+        """(steps,) its event, its last transition, its third event back, and if another has its condition."""
         states, conditions = len(self._sessions.states), [(each.route, each.property) for each in self._steps]
         return (
             np.array([each.event for each in self._steps]),

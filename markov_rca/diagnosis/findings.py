@@ -201,6 +201,7 @@ class Finding:
     may_be_old: bool = False  # nothing shows that it was not there before the onset
     is_beside_a_fall: bool = False  # of a goal other than its event, whatever the reason
     is_after: bool = False  # the wait or the new step comes after the event
+    is_described: bool = False  # of no named kind, though an edit accounts for it
     is_mix: bool = False  # of traffic: other users took the segment's place
     count: int = 0  # of the holes, or of the bots' ids
     is_swarm: bool = False

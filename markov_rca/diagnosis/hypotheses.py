@@ -4,7 +4,6 @@ from collections.abc import Container, Hashable, Iterable, Iterator
 from difflib import SequenceMatcher
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from markov_rca.diagnosis import faults
 from markov_rca.diagnosis.conditions import Step
@@ -51,7 +50,9 @@ def single_faults(
         yield from (
             each
             for each in faults.plain_faults(step, reached.get(step.event or 0, 0))
-            if step != Step(step.event) or step.event in hinted or step.event in places.get(each.kind, of_paths)
+            if step != Step(step.event)
+            or step.event in hinted
+            or step.event in places.get(each.kind, of_paths)
             if each.kind != "traffic" or features.column(Step(step.event, (START,))) != NONE
         )
     yield from faults.site_wide_faults()
@@ -220,6 +221,8 @@ def _new_names(null: NullModel, totals: Totals) -> list[tuple[int, int]]:
     ]
     volume = np.abs(np.log((expected - observed)[old, None] + 3) - np.log(observed[new] + 3))
     cost = volume - 12 * np.array(spelling)
+    from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
+
     # One to one, but for a new name that is much more like one that is taken.
     before, after = linear_sum_assignment(cost)
     best = cost.argmin(axis=0)

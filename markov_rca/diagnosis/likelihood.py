@@ -99,7 +99,9 @@ def _strength_prior(strength: np.ndarray, effects: Sequence[Effect]) -> np.ndarr
 def _shift(mean: np.ndarray, change: np.ndarray, sessions: float) -> np.ndarray:
     """(effects, features) of the residuals, for each unit of strength."""
     edited = mean + 0.6 * change
-    return residuals(sessions * edited / edited[:, [SESSION]].clip(1e-3), sessions * mean, sessions * mean) / 0.6
+    return (
+        residuals(sessions * edited / edited[:, [SESSION]].clip(1e-3), sessions * mean, sessions * mean) / 0.6
+    )
 
 
 def likelihoods(

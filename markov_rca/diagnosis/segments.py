@@ -35,7 +35,9 @@ def best_segment(
         """(strengths, values) within the other attributes' choices."""
         others = tuple((each, choice.codes) for each, choice in chosen.items() if each != name)
         rest, size = profiles_in(others, sessions), len(sessions.attributes[name].values) + 1
-        return np.stack([np.bincount(sessions.profile_codes[name][rest], each[rest], size) for each in support])
+        return np.stack(
+            [np.bincount(sessions.profile_codes[name][rest], each[rest], size) for each in support]
+        )
 
     def fit_of(some: np.ndarray) -> float:
         return float(np.logaddexp.reduce(some.sum(axis=1) + log_prior))

@@ -9,7 +9,6 @@ from markov_rca.diagnosis.null_model import KnownFault, NullModel, with_fault
 from markov_rca.diagnosis.search import Search
 
 _MOST_FAULTS = 5
-_PLAIN = 40.0  # a log Bayes factor
 _FAINTEST_CANDIDATE = -2.0
 
 
@@ -23,18 +22,17 @@ def select_faults(search: Search) -> tuple[list[Fit], NullModel]:
     if (sessions.is_control & (sessions.period != BASELINE)).any():
         # What the other controls share with the window may still differ from the baseline, and be alerted.
         older, _, _ = _forward(search, null.with_baseline_alone(), constants.OLD_SCORE)
-        # Drift adds up over a week, so a change that is no known fault of one event needs a higher score.
-        fits += [
-            replace(fit, is_undated=fit.is_undated or not fit.is_among_controls)
-            for fit in older
-            if fit.score > _PLAIN / 2
-            or (
-                fit.is_among_controls
-                and fit.fault.event
-                and fit.likelihood.explained >= constants.LEAST_EXPLAINED
-            )
-        ]
+        older = [replace(fit, is_undated=fit.is_undated or not fit.is_among_controls) for fit in older]
+        fits += [fit for fit in older if fit.score >= _least_score_if_old(fit)]
     return fits, null
+
+
+def _least_score_if_old(fit: Fit) -> float:
+    """Drift adds up over a week, and most of all looks like a little change at every step."""
+    if fit.fault.event is None:
+        return constants.UNDATED_CHANGE_SCORE if fit.is_undated else constants.DRIFT_SCORE
+    is_known = fit.is_among_controls and fit.likelihood.explained >= constants.LEAST_EXPLAINED
+    return constants.OLD_SCORE if is_known else constants.DRIFT_SCORE
 
 
 def _forward(search: Search, null: NullModel, least: float) -> tuple[list[Fit], list[Fit], NullModel]:
@@ -57,7 +55,7 @@ def _first_of_two(search: Search, ranked: list[Fit]) -> Fit:
     Two can pass for one of every step, and on a small site each can pass the other off as drift.
     """
     best, single = ranked[0], next((each for each in ranked if each.fault.event), None)
-    if not single or single.by_session < _PLAIN or (best.fault.event and best.is_solid):
+    if not single or single.by_session < 2 * constants.DRIFT_SCORE or (best.fault.event and best.is_solid):
         return best
     both = single.score + next(
         (each.score for each in search.ranked(_given(single), 0) if each.fault.event), 0

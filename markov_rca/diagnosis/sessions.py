@@ -201,6 +201,9 @@ def build_sessions(evidence: Evidence, is_covered: np.ndarray, bots: Mapping[int
     table = Rows(np.cumsum(opens) - 1, state, time, copies, np.arange(len(state)))
     is_control = (period >= BASELINE) | (period == LEAD_UP) & _is_calm(time[table.is_last], evidence)
     attributes, properties = _attributes_and_properties(kept, {ID, evidence.value})
+    in_window = period[table.session] == WINDOW
+    attributes = _most_changed(attributes, table.session, table, in_window)
+    properties = _most_changed(properties, table.origin, table, in_window)
     for attribute in attributes.values():
         # A new version cannot vouch for itself: what is wrong with it was wrong from its first session.
         in_weeks, in_lead_up = (
@@ -252,14 +255,34 @@ def _attributes_and_properties(
     for sample, _, _ in kept:
         sizes |= {name: max(len(each.values), sizes.get(name, 0)) for name, each in sample.attributes.items()}
     attributes, properties = {}, {}
-    for name in sorted(
-        sorted(sizes.keys() - unwanted, key=lambda name: (sizes[name], name))[:_MOST_ATTRIBUTES]
-    ):
+    for name in sorted(sizes.keys() - unwanted):
         if _describes_users(next(sample for sample, _, _ in kept if name in sample.attributes), name):
             attributes[name] = _categorical(name, [(sample, rows[opens]) for sample, rows, opens in kept])
         elif sizes[name] <= _MOST_PROPERTY_VALUES:
             properties[name] = _categorical(name, [(sample, rows) for sample, rows, _ in kept])
     return {name: each for name, each in attributes.items() if np.ptp(each.codes)}, properties
+
+
+def _most_changed(
+    columns: dict[str, Categorical], at: np.ndarray, rows: Rows, in_window: np.ndarray
+) -> dict[str, Categorical]:
+    """Of too many, those with the value whose share of some event differs most from the controls'.
+
+    `at` is where each row finds its code, and `in_window` is by row too.
+    """
+
+    def change(name: str) -> float:
+        shape = (2, rows.state.max() + 1, len(columns[name].values) + 1)
+        cell = np.ravel_multi_index((in_window, rows.state, columns[name].codes[at]), shape)
+        before, now = np.bincount(cell, minlength=np.prod(shape)).reshape(shape)
+        expected = (
+            (before + now) * now.sum(axis=1, keepdims=True) / (before + now + 1e-9).sum(axis=1, keepdims=True)
+        )
+        return float(((now - expected) ** 2 / (expected + 5)).max())
+
+    if len(columns) <= _MOST_ATTRIBUTES:
+        return columns
+    return {name: columns[name] for name in sorted(sorted(columns, key=change)[-_MOST_ATTRIBUTES:])}
 
 
 def _describes_users(sample: Sample, name: str) -> bool:

@@ -69,7 +69,8 @@ def conclude(findings: list[Finding], changes: list[Change], evidence: Evidence)
             not is_decisive(finding),
             not (is_alerted or explains(cause, alerted)),
             cause.preexisting,
-            -(cause.score if is_step else min(cause.score, _BEYOND_DOUBT)) / (4 if _is_like_a_release(cause) else 1),
+            -(cause.score if is_step else min(cause.score, _BEYOND_DOUBT))
+            / (4 if _is_like_a_release(cause) else 1),
         )
 
     if any(map(is_decisive, findings)):  # beside an answer, ripples are only noise
@@ -114,7 +115,11 @@ def _is_material(finding: Finding, evidence: Evidence) -> bool:
     if finding.may_be_old:
         # What was there in all the time before the window too, and stops nobody, is no news.
         was_there = cause.onset is not None and cause.onset < evidence.window.span.start
-        least = constants.UNDATED_CHANGE_SCORE if _is_like_a_release(cause) or not cause.event else constants.UNDATED_SCORE
+        least = (
+            constants.UNDATED_CHANGE_SCORE
+            if _is_like_a_release(cause) or not cause.event
+            else constants.UNDATED_SCORE
+        )
         if cause.score < least or (was_there and cause.kind not in (*STOPPING, "slow")):
             return False
     if cause.kind == "traffic":

@@ -35,6 +35,11 @@ _SITE_WIDE_CLAUSES: dict[Kind, str] = {
     "renamed": "many events {were} logged under new names{where}",
     "other": "the whole site {was} out of the ordinary{where}",
 }
+# Changes of no named kind whose figure tells what they are.
+_HOWS = {
+    "entries": "cutting sessions in two, as if users got a new id there,",
+    "wait_before": "logged later than it happens",
+}
 _COURSES = {"step": "", "ramp": " more and more", "intermittent": " intermittently"}
 _MEASURES = {
     "arrivals": "Share of visits to {sources} that led to {event}",
@@ -181,7 +186,7 @@ class Narrator:
             related=cause.related_event,
             with_related=f" with {cause.related_event}" if cause.related_event else "",
             more="more" if finding.is_rise else "fewer",
-            how=_how(cause),
+            how=(finding.is_described and _HOWS.get(finding.measure.name)) or _how(cause),
             beside="followed" if finding.is_after else "preceded",
             where=where + when,
         )
