@@ -7,7 +7,6 @@ import numpy as np
 
 from markov_rca.diagnosis import constants
 from markov_rca.diagnosis.edits import Keep, Rename
-from markov_rca.diagnosis.effects import Editor
 from markov_rca.diagnosis.evidence import BASELINE, LEAD_UP, WINDOW, Evidence
 from markov_rca.diagnosis.findings import HARMLESS, Cause, Figures, Finding, Kind
 from markov_rca.diagnosis.fit import Fit
@@ -25,7 +24,7 @@ _LEAST_RISE = 1.1  # of a share
 _LEAST_SHOWN = 0.3  # of the strength
 
 
-def describe(fit: Fit, final: NullModel, editor: Editor, evidence: Evidence) -> Finding:
+def describe(fit: Fit, final: NullModel, evidence: Evidence) -> Finding:
     sessions, fault, subgroup, timing = fit.null.sessions, fit.fault, fit.subgroup, fit.timing
     states, rows, step = sessions.states, sessions.rows, fault.step
     onset = None if fit.is_undated else timing.onset
@@ -49,10 +48,11 @@ def describe(fit: Fit, final: NullModel, editor: Editor, evidence: Evidence) -> 
 
     proof = next(filter(shows, measures(fault, sessions)), None)
     is_explained = proof is not None and fit.likelihood.explained >= constants.LEAST_EXPLAINED
-    cost = cost_of(fit, onset or 0, final, editor, evidence, is_edited=proof is not None)
+    cost = cost_of(fit, onset or 0, final, evidence, is_edited=proof is not None)
     kind = _borne_out(fit, cost, evidence) if proof and not _has_held(fit) else "other"
     own = [each for each in (fault.event, fault.related) if each is not None]
-    if kind in HARMLESS:  # what it does not touch is no part of its cost
+    # What it does not touch is no part of its cost, and nor is all else that has changed in a week.
+    if kind in HARMLESS or (fit.is_undated and not is_explained):
         is_own = np.isin(np.arange(len(states)), own) | (fault.event is None)
         cost = replace(cost, change=cost.change * is_own, variance=cost.variance * is_own)
 
@@ -120,8 +120,7 @@ def _shows(fit: Fit, measure: Measured, now: np.ndarray, *others: np.ndarray) ->
     compared = [each for each in others if len(each)]
     if (
         fault.kind == "traffic"
-        or (isinstance(fault.edit, Keep | Rename)
-        and fault.kind == "other")
+        or (isinstance(fault.edit, Keep | Rename) and fault.kind == "other")
         or not (len(now) and compared)
     ):
         return True

@@ -32,7 +32,7 @@ EXACT_ODDS = 1.0  # that they do not stray at all
 LEAST_SEEN = 0.15  # the share of a move that counts as seen when none of it is
 FREE_CHANGE = 0.6  # freely around its event
 FREE_CHANGE_ODDS = 0.01
-COST_ERROR = 0.1  # as a share of its cost
+COST_ERROR = 0.08  # as a share of its cost
 MISFIT_ODDS = 0.03  # that its cost is quite another
 OUTLIERS = 0.02  # the share of sessions that are odd under any model
 

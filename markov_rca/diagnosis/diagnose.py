@@ -28,7 +28,7 @@ def diagnose(evidence: Evidence) -> Diagnosis:
         if sessions.in_window.any() and (sessions.period == BASELINE).any():
             search = Search(sessions, evidence)
             fits, null = select_faults(search)
-            findings += [describe(fit, null, search.editor, evidence) for fit in fits]
+            findings += [describe(fit, null, evidence) for fit in fits]
             findings.append(find_traffic(null, evidence))
     found = [
         replace(each, cause=with_values(each.cause, evidence)) if evidence.value else each

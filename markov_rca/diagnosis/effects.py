@@ -51,9 +51,9 @@ class Examples:
 
 
 class Editor:
-    def __init__(self, sessions: Sessions, features: Features) -> None:
+    def __init__(self, sessions: Sessions, features: Features, is_control: np.ndarray) -> None:
         self._sessions, self._features = sessions, features
-        controls = np.flatnonzero(sessions.is_control)
+        controls = np.flatnonzero(is_control)
         # The latest controls are the most like the window, so they are the likeliest examples.
         self._controls = controls[
             np.argsort(np.random.default_rng(0).random(len(controls)) * sessions.period[controls])

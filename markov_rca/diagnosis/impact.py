@@ -8,7 +8,7 @@ from scipy import sparse
 
 from markov_rca.diagnosis import constants
 from markov_rca.diagnosis.controls import own_drift
-from markov_rca.diagnosis.effects import Editor, rescaled
+from markov_rca.diagnosis.effects import rescaled
 from markov_rca.diagnosis.evidence import BASELINE, LEAD_UP, WINDOW, Evidence
 from markov_rca.diagnosis.features import SESSION, Family
 from markov_rca.diagnosis.findings import Change, Impact
@@ -39,9 +39,7 @@ class Cost:
         return bool((self.change + 1.5 * _Z * np.sqrt(self.variance) < 0)[states].any())
 
 
-def cost_of(
-    fit: Fit, since: int, final: NullModel, editor: Editor, evidence: Evidence, is_edited: bool
-) -> Cost:
+def cost_of(fit: Fit, since: int, final: NullModel, evidence: Evidence, is_edited: bool) -> Cost:
     """The edit's prediction is the prior, and the counts correct it. `final` holds every fault found.
 
     The prior has a wide part too, so where the counts clearly differ from the edit, they decide.
@@ -69,7 +67,7 @@ def cost_of(
         return reach * np.where(reached > 0, usual / np.maximum(reached, 1e-12), 1)
 
     mean, strength = fit.totals.mean[0], fit.likelihood.strength
-    lost, gained, examples = _edit_in_counts(fit, editor, weight, usual)
+    lost, gained, examples = _edit_in_counts(fit, weight, usual)
     exposure = mean[effect.anchor] / max(
         (weight @ fit.null.features.matrix)[effect.anchor] / weight.sum(), 1e-9
     )
@@ -117,10 +115,14 @@ def cost_of(
     spread = errors + day * predicted**2 - shared**2 / (noise + errors)
     variance = (belief * (spread + (estimates - change) ** 2)).sum(axis=0)
     change = np.where(is_own | (predicted > 0), change, change.clip(max=0))
+    # More sessions of one sort may be a new mix and no gain, so a gain must show in the plain counts.
+    is_before = subgroup.members(sessions) & (sessions.period == BASELINE)
+    in_window = scale[sessions.in_window].sum() / max(size, 1e-9)
+    before = is_before @ counts / sessions.sampled_share[BASELINE] / max(in_window, 1e-9)
+    change = np.minimum(change, (scale @ counts - np.minimum(size * per_session(mean), before)).clip(0))
     variance += sampling * np.abs(change)
 
     observed = _observed(evidence, labels_of(subgroup.segment, sessions), since)
-    in_window = scale[sessions.in_window].sum() / max(size, 1e-9)
     hit = strength * begun * in_window * mean[effect.anchor] * effect.hit_share * (fit.fault.growth or 1)
     # A step's own property is on no other event, so the segment has no count of those.
     return Cost(
@@ -147,7 +149,7 @@ def _without(null: NullModel, fit: Fit) -> NullModel:
 
 
 def _edit_in_counts(
-    fit: Fit, editor: Editor, weight: np.ndarray, usual: np.ndarray
+    fit: Fit, weight: np.ndarray, usual: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(states,) the share of each event that the edit removes, its gain per session, and their examples."""
     sessions = fit.null.sessions
@@ -161,7 +163,7 @@ def _edit_in_counts(
     def counted(rows: Rows) -> np.ndarray:
         return np.bincount(rows.state, rows.copies * own[rows.session % len(own)], len(usual))
 
-    before, after = counted(rows), counted(editor.edit(fit.fault, rows))
+    before, after = counted(rows), counted(fit.null.editor.edit(fit.fault, rows))
     if fit.fault.growth:
         after = before + fit.fault.growth * after
     lost = ((before - after) / np.maximum(usual, 1e-12)).clip(0, 1)

@@ -8,7 +8,7 @@ from scipy import sparse
 from markov_rca.diagnosis import constants
 from markov_rca.diagnosis.changepoint import Timing, best_timing
 from markov_rca.diagnosis.controls import shrunk_ratio
-from markov_rca.diagnosis.effects import Editor, Effect
+from markov_rca.diagnosis.effects import Effect
 from markov_rca.diagnosis.evidence import LEAD_UP
 from markov_rca.diagnosis.features import SESSION
 from markov_rca.diagnosis.null_model import NullModel
@@ -30,12 +30,10 @@ class Location:
     log_bayes_factor: float = 0.0  # of the window's part, with each session counted as one observation
 
 
-def locate(
-    null: NullModel, editor: Editor, effect: Effect | None, weights: np.ndarray, guess: Subgroup
-) -> Location:
+def locate(null: NullModel, effect: Effect | None, weights: np.ndarray, guess: Subgroup) -> Location:
     sessions = null.sessions
     recent = np.flatnonzero(sessions.period <= LEAD_UP)
-    support, ordinary = _support(null, editor, effect, weights, guess)
+    support, ordinary = _support(null, effect, weights, guess)
     minute = _telling_minute(null, weights, len(recent))
     return locate_by(
         support[:, recent],
@@ -115,7 +113,7 @@ def locate_by(
 
 
 def _support(
-    null: NullModel, editor: Editor, effect: Effect | None, weights: np.ndarray, guess: Subgroup
+    null: NullModel, effect: Effect | None, weights: np.ndarray, guess: Subgroup
 ) -> tuple[np.ndarray, float]:
     """(strengths, sessions) the log likelihood ratio of each session's score, taken in classes.
 
@@ -125,9 +123,9 @@ def _support(
     score, is_seen = features.matrix @ weights, guess.members(sessions) & sessions.in_window
     ends = [score[is_seen & (score != 0)]]
     if effect:
-        examples = editor.examples(effect.anchor)
+        examples = null.editor.examples(effect.anchor)
         size = len(examples.sessions)
-        edited = features.of(editor.edit(effect.fault, examples.rows), size)[:size]
+        edited = features.of(null.editor.edit(effect.fault, examples.rows), size)[:size]
         before, after, is_logged = score[examples.sessions], edited @ weights, edited[:, SESSION]
         is_moved = np.abs(after - before) > _TINY
         ends = [before[is_moved], after[is_moved & is_logged]]

@@ -46,7 +46,7 @@ class Measured:
 
 def measures(fault: Fault, sessions: Sessions) -> list[Measured]:
     """The figures that could show a fault, the plainest first."""
-    if fault.step.event is None and fault.event:
+    if fault.event != fault.step.event:
         fault = replace(fault, step=Step(fault.event))
     plainest = _plainest(fault, sessions)
     if fault.event and plainest.measure.name == "arrivals" and not fault.step.route:

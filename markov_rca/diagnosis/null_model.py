@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 from markov_rca.diagnosis import constants
 from markov_rca.diagnosis.controls import like_the_window, robust_mean, shrunk_ratio, totals_by_period
 from markov_rca.diagnosis.covariance import Covariance, between_sessions, residuals
-from markov_rca.diagnosis.effects import Effect
+from markov_rca.diagnosis.effects import Editor, Effect
 from markov_rca.diagnosis.evidence import BASELINE, LEAD_UP, WINDOW
 from markov_rca.diagnosis.features import SESSION, Family, Features
 from markov_rca.diagnosis.sessions import Sessions
@@ -57,6 +57,7 @@ class NullModel:
     sessions: Sessions
     features: Features
     weight: np.ndarray  # (sessions,) 0 for a session that is no control
+    editor: Editor  # of those controls, as the others may hold the fault already
     sampling: np.ndarray  # (features, features) as in `Covariance`, but for what the fields below add
     drift: np.ndarray
     popularity: np.ndarray  # (features, features) how each one moves as the sessions that hold another grow
@@ -116,7 +117,8 @@ class NullModel:
         return np.sqrt(variance + usual**2 / 2).clip(max=constants.MOST_DRIFT)
 
     def with_controls(self, is_control: np.ndarray) -> "NullModel":
-        return replace(self, weight=like_the_window(self.sessions, is_control))
+        editor = Editor(self.sessions, self.features, is_control)
+        return replace(self, weight=like_the_window(self.sessions, is_control), editor=editor)
 
     def with_baseline_alone(self) -> "NullModel":
         """To list what has changed since then, so those changes must not pass for drift."""
@@ -208,7 +210,8 @@ def fit_null_model(sessions: Sessions, features: Features) -> NullModel:
     events = constants.EVENT_DRIFT * popularity[features.family == Family.REACH]
     drift = events.T @ events + np.diag(constants.CELL_DRIFT**2 * mean * (1 - mean) ** 2)
     prior = _scale_prior(-1, constants.DRIFT_SCALE_SPREAD)
-    null = NullModel(sessions, features, weight, sampling, drift, popularity, prior)
+    editor = Editor(sessions, features, sessions.is_control)
+    null = NullModel(sessions, features, weight, editor, sampling, drift, popularity, prior)
     prior[:] = _drift_scale(null)  # in place, so that the covariance is decomposed only once
     return null
 

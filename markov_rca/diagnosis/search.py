@@ -9,7 +9,7 @@ import numpy as np
 
 from markov_rca.diagnosis import constants, faults, hypotheses
 from markov_rca.diagnosis.conditions import conditional_steps
-from markov_rca.diagnosis.effects import Editor, Effect
+from markov_rca.diagnosis.effects import Effect
 from markov_rca.diagnosis.evidence import Evidence
 from markov_rca.diagnosis.faults import Fault
 from markov_rca.diagnosis.features import SESSION, Features
@@ -36,7 +36,7 @@ class Search:
             step: 0.0 for step in self._hints.steps if step.route or step.property
         } | conditional_steps(sessions)
         features = Features(sessions, [*self._conditional, *self._hints.steps])
-        self.null, self.editor = fit_null_model(sessions, features), Editor(sessions, features)
+        self.null = fit_null_model(sessions, features)
         self._grid = Grid(sessions)
         self._events = max(1, len(hypotheses.reached_events(self.null)))
 
@@ -92,12 +92,12 @@ class Search:
 
         hinted = {each.event or 0 for each in self._hints.steps}
         singles = hypotheses.single_faults(null, totals, grid.costs, self._conditional, hinted)
-        effects = untaken(self._effects([*singles, *hypotheses.paired_faults(null, totals, grid.costs)]))
+        effects = untaken(_effects(null, [*singles, *hypotheses.paired_faults(null, totals, grid.costs)]))
         if not effects:
             return []
         scores = screened(effects)
         fallen = set(hypotheses.fallen_events(null, totals, grid.costs)) - taken
-        free = untaken(self._effects(hypotheses.free_changes(null, totals, taken)))
+        free = untaken(_effects(null, hypotheses.free_changes(null, totals, taken)))
         if least is not None and scores[0].max() < least and not (fallen or free or self._hints.suspected):
             return []
 
@@ -110,10 +110,13 @@ class Search:
             and each.fault.kind in ("blocked", "dead_end", "error", "tracking_lost")
             and not each.fault.step.route
         ]
-        if more := self._effects(
-            each
-            for effect in dict.fromkeys(leading)
-            for each in faults.variants(effect.fault, null.sessions.is_batched[effect.fault.event or 0])
+        if more := _effects(
+            null,
+            [
+                each
+                for effect in dict.fromkeys(leading)
+                for each in faults.variants(effect.fault, null.sessions.is_batched[effect.fault.event or 0])
+            ],
         ):
             effects, scores = effects + more, np.concatenate([scores, screened(more)], axis=-1)
         order = _in_order(scores)
@@ -135,7 +138,7 @@ class Search:
     def _located(self, fit: Fit, effects: list[Effect]) -> list[Fit]:
         null, sessions = fit.null, fit.null.sessions
         edit = fit.effect if _is_edited(fit) and not fit.fault.growth else None
-        where = locate(null, self.editor, edit, _weights(fit), fit.subgroup)
+        where = locate(null, edit, _weights(fit), fit.subgroup)
         if fit.fault.growth:
             where = replace(where, subgroup=replace(where.subgroup, segment=(), cost=where.timing.cost))
         fits = self._fits(null, [(each, where.subgroup) for each in effects])
@@ -153,9 +156,6 @@ class Search:
             )
             for each in fits
         ]
-
-    def _effects(self, some: Iterable[Fault]) -> list[Effect]:
-        return list(filter(None, map(self.editor.effect, some)))
 
     def _fits(self, null: NullModel, trials: Iterable[tuple[Effect, Subgroup]]) -> list[Fit]:
         batches: dict[tuple[Subgroup, float], dict[Effect, None]] = defaultdict(dict)
@@ -196,6 +196,10 @@ class Search:
         odds += np.log(constants.OLD_HARMLESS_ODDS) * (not null.fits_drift and fault.kind in _OF_THE_LOG)
         # There are many corners that few sessions reach, and an incident seldom begins in one.
         return odds + 3 * np.log(reach / (reach + min(constants.SMALL_REACH, totals.sessions[0] / 10)))
+
+
+def _effects(null: NullModel, some: Iterable[Fault]) -> list[Effect]:
+    return list(filter(None, map(null.editor.effect, some)))
 
 
 def _is_edited(fit: Fit) -> bool:

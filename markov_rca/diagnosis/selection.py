@@ -17,11 +17,12 @@ def select_faults(search: Search) -> tuple[list[Fit], NullModel]:
     sessions = search.null.sessions
     found, rest, null = _forward(search, search.null, constants.SOLID_SCORE)
     fits = [_dated(search, fit) for fit in found]
+    known = tuple(map(_known, fits))
     if all(fit.is_preexisting for fit in fits):
         fits += [fit for fit in rest if fit.score > _FAINTEST_CANDIDATE and not fit.is_preexisting]
     if (sessions.is_control & (sessions.period != BASELINE)).any():
         # What the other controls share with the window may still differ from the baseline, and be alerted.
-        older, _, _ = _forward(search, null.with_baseline_alone(), constants.OLD_SCORE)
+        older, _, _ = _forward(search, replace(null.with_baseline_alone(), known=known), constants.OLD_SCORE)
         older = [replace(fit, is_undated=fit.is_undated or not fit.is_among_controls) for fit in older]
         fits += [fit for fit in older if fit.score >= _least_score_if_old(fit)]
     return fits, null
@@ -31,7 +32,7 @@ def _least_score_if_old(fit: Fit) -> float:
     """Drift adds up over a week, and most of all looks like a little change at every step."""
     if fit.fault.event is None:
         return constants.UNDATED_CHANGE_SCORE if fit.is_undated else constants.DRIFT_SCORE
-    is_known = fit.is_among_controls and fit.likelihood.explained >= constants.LEAST_EXPLAINED
+    is_known = not fit.is_undated and fit.likelihood.explained >= constants.LEAST_EXPLAINED
     return constants.OLD_SCORE if is_known else constants.DRIFT_SCORE
 
 
@@ -68,6 +69,10 @@ def _first_of_two(search: Search, ranked: list[Fit]) -> Fit:
 
 
 def _given(fit: Fit) -> NullModel:
+    return fit.null.given(_known(fit))
+
+
+def _known(fit: Fit) -> KnownFault:
     sessions, strength, error = fit.null.sessions, fit.likelihood.strength, fit.likelihood.error
     if fit.likelihood.explained < constants.LEAST_EXPLAINED:  # the edit is no guide to what else it does
         strength *= max(fit.likelihood.explained, 0)
@@ -76,7 +81,7 @@ def _given(fit: Fit) -> NullModel:
     )
     free = (error[:-1] ** 2).sum(axis=0)
     is_exposed = fit.subgroup.members(sessions) & sessions.in_window
-    return fit.null.given(KnownFault(fit.effect, strength, is_exposed, left * free / (free + 2), error))
+    return KnownFault(fit.effect, strength, is_exposed, left * free / (free + 2), error)
 
 
 def _dated(search: Search, fit: Fit) -> Fit:
