@@ -23,7 +23,7 @@ PROGRAMS = {
     "influxdb": ("influxd", "debian", "influxdb"),
     "alertmanager": ("prometheus-alertmanager", "debian", "prometheus-alertmanager"),
     "gnumeric": ("ssconvert", "debian, installed", "gnumeric"),
-    "chromium": ("chromium", "debian, installed", "chromium"),
+    "chromium": ("chromium-headless-shell", "debian, installed", "chromium-headless-shell"),
 }
 
 
