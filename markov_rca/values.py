@@ -1,6 +1,6 @@
 """The small values that every layer shares."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
@@ -98,3 +98,14 @@ def duration_ns(duration: timedelta) -> int:
 
 def from_ns(nanoseconds: int) -> datetime:
     return EPOCH + timedelta(microseconds=int(nanoseconds) // 1000)
+
+
+def parse_segment(pairs: Iterable[str]) -> dict[str, list[str]]:
+    """From texts such as `browser=Safari`. The values of one name are alternatives."""
+    segment: dict[str, list[str]] = {}
+    for text in pairs:
+        name, value = (part.strip() for part in text.partition("=")[::2])
+        if not value:
+            raise InputError(f"The segment {text[:60]!r} has no value: write it like browser=Safari.")
+        segment.setdefault(name, []).append(value)
+    return segment

@@ -13,10 +13,12 @@ from markov_rca.analysis.detecting import Log, Monitor, find_anomalies
 from markov_rca.analysis.request import Request
 from markov_rca.errors import InputError
 from markov_rca.incidents import distinct, group_anomalies
+from markov_rca.markov.window import MISSING
 from markov_rca.settings.analysis import AnalysisSettings
 from markov_rca.settings.base import typed
 from markov_rca.settings.detection import DetectionSettings
 from markov_rca.sources.base import EventSource, unknown_scope
+from markov_rca.sources.documents import as_text
 from markov_rca.sources.frames import frame_anomalies, frame_source
 from markov_rca.sources.layout import listed
 from markov_rca.sources.opening import open_files, read_anomaly_file
@@ -38,7 +40,7 @@ class OneOff:
     holidays: Sequence[date] = ()
     now: datetime | None = None
     baseline_start: datetime | None = None
-    segment: Mapping[str, str] | None = None
+    segment: Mapping[str, Sequence[str]] | None = None
 
     def requests(self) -> list[Request]:
         """One for each scope if there is a span, and else one for each incident."""
@@ -158,7 +160,7 @@ def one_off(
             holidays=days,
             now=typed_time(now),
             baseline_start=typed_time(baseline_start),
-            segment=segment and {name: str(value) for name, value in segment.items()},
+            segment=segment and {name: _as_texts(values) for name, values in segment.items()},
         )
 
 
@@ -196,6 +198,12 @@ def _may_be_same(first: Scope, second: Scope) -> bool:
 
 def _is_path(value: Any) -> bool:
     return isinstance(value, str | PathLike)
+
+
+def _as_texts(values: Any) -> list[str]:
+    """One value or several, spelt as a log's are."""
+    several = values if isinstance(values, list | tuple | set) else [values]
+    return [as_text(each) or MISSING for each in several]
 
 
 def _as_list(values: Any) -> list[Any]:

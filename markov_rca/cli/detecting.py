@@ -13,8 +13,7 @@ from zoneinfo import ZoneInfo
 
 from markov_rca.analysis.detecting import FIRST_LOOK, find_anomalies
 from markov_rca.analysis.one_off import OneOff, one_off
-from markov_rca.cli.output import track
-from markov_rca.errors import InputError
+from markov_rca.cli.output import track, write_output
 from markov_rca.reporting.anomalies import anomaly_section, to_csv, to_json
 from markov_rca.reporting.blocks import Bullets, Section, Table
 from markov_rca.reporting.terminal import print_sections
@@ -84,9 +83,8 @@ def detect(asked: Query, write: bool, recount: bool, format: str, output: Path |
 
     if format != "table":
         # Excel needs the byte-order mark.
-        _write(
-            to_json(anomalies) if format == "json" else "\ufeff" * bool(output) + to_csv(anomalies), output
-        )
+        text = to_json(anomalies) if format == "json" else "\ufeff" * bool(output) + to_csv(anomalies)
+        write_output(text.encode(), output)
     elif anomalies:
         print_sections([anomaly_section(anomalies, call.zone)])
     if outcome:
@@ -104,7 +102,7 @@ def replay(asked: Query, format: str, output: Path | None) -> None:
     replayed = replay_call(asked.call, asked.detection, asked.start, asked.end, asked.settings, track)
     messages = list(replayed.messages)
     if format == "json":
-        _write(json.dumps([each.body for each in messages], indent=2) + "\n", output)
+        write_output(json.dumps([each.body for each in messages], indent=2).encode() + b"\n", output)
     elif messages:
         zone = asked.call.zone
         print_sections(
@@ -151,13 +149,3 @@ def _weeks(messages: Sequence[Any], start: datetime, end: datetime, zone: ZoneIn
     columns = [*reversed(SEVERITIES), "Messages", "Incidents"]
     rows = [[name, *(f"{totals[name, column]:,}" for column in columns)] for name in (*weeks, "All")]
     return Section("Totals", [Table(["Week of", *map(str.capitalize, columns)], rows)])
-
-
-def _write(text: str, output: Path | None) -> None:
-    if output is None:
-        sys.stdout.buffer.write(text.encode())
-        return
-    try:
-        output.write_bytes(text.encode())
-    except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror}.") from None

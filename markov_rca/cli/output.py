@@ -41,14 +41,21 @@ def write_reports(
 ) -> None:
     format = format or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", "table")
     if output is not None:
-        try:
-            output.write_bytes(render_file(reports, format))
-        except OSError as error:
-            raise InputError(f"Cannot write {output}: {error.strerror}.") from None
+        write_output(render_file(reports, format), output)
     elif format == "table":
         print_reports(reports, Console())
     else:
-        sys.stdout.buffer.write(render(reports, format).encode())
+        write_output(render(reports, format).encode(), None)
+
+
+def write_output(content: bytes, output: Path | None) -> None:
+    if output is None:
+        sys.stdout.buffer.write(content)
+        return
+    try:
+        output.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}.") from None
 
 
 def print_listing(rows: Sequence[Mapping[str, Any]], zone: ZoneInfo, has_more: bool = False) -> None:

@@ -22,7 +22,7 @@ from markov_rca.settings.analysis import AnalysisSettings
 from markov_rca.sources.base import EventSource
 from markov_rca.store.requests import with_history
 from markov_rca.times import parse_time
-from markov_rca.values import Scope, Span
+from markov_rca.values import Scope, Span, parse_segment
 
 _SOURCES = {"": "Configured events", "upload": "Upload a file"}
 _MOST_VALUES = 50
@@ -123,7 +123,7 @@ def select(context: Context, length: timedelta, compares: bool = True) -> Select
             _pick_baseline_and_goal(goals)
     if end <= start:
         raise InputError("Until is not after From: change one of them.")
-    return Selection(name, scope, Span(start, end), _segment(pairs), source, extent, zone, controls)
+    return Selection(name, scope, Span(start, end), parse_segment(pairs), source, extent, zone, controls)
 
 
 def _last(length: timedelta, extent: Span) -> Span:
@@ -169,16 +169,6 @@ def _pick_segment(offered: list[str]) -> list[str]:
         **link.bound("segment", chosen),
     )
     return chosen
-
-
-def _segment(pairs: list[str]) -> dict[str, list[str]]:
-    segment: dict[str, list[str]] = {}
-    for text in pairs:
-        attribute, value = (part.strip() for part in text.partition("=")[::2])
-        if not value:
-            raise InputError("Write each part of Segment as an attribute and a value, like browser = Safari.")
-        segment.setdefault(attribute, []).append(value)
-    return segment
 
 
 def _pick_baseline_and_goal(goals: list[str]) -> None:

@@ -61,6 +61,13 @@ def test_alerts_of_one_scope_fit_events_that_name_none(events):
         markov_rca.analyze_incidents(events, alerts)
 
 
+def test_a_segment_may_have_several_values_and_none(events):
+    events = events.assign(browser=events["browser"].replace("Edge", None), is_new=True)
+    window = events[events["timestamp"].between(f"{START}Z", f"{END}Z", inclusive="left")]
+    report = markov_rca.analyze(events, START, END, segment={"browser": ["Safari", None], "is_new": True})
+    assert report.window.events == (window["browser"].fillna("Safari") == "Safari").sum()
+
+
 def test_a_segment_narrows_the_analysis(events):
     safari = events[events.browser == "Safari"]
     narrowed = markov_rca.analyze(events, START, END, segment={"browser": "Safari"})

@@ -38,10 +38,12 @@ def reports_of(folder, *words):
 def test_a_window_gives_the_same_report_as_python(folder):
     from markov_rca import analyze
 
-    (report,) = reports_of(folder, "events.csv", *WINDOW)
+    (report,) = reports_of(
+        folder, "events.csv", *WINDOW, "--segment", "browser=Chrome", "--segment", "browser=Edge"
+    )
     assert (report["verdict"], report["causes"][0]["event"]) == ("cause_found", "checkout")
     events = pd.read_csv(folder / "events.csv").sample(frac=1, random_state=0)
-    assert report == analyze(events, WINDOW[1], WINDOW[3]).to_dict()
+    assert report == analyze(events, WINDOW[1], WINDOW[3], segment={"browser": ["Chrome", "Edge"]}).to_dict()
 
 
 def test_anomalies_are_grouped_into_incidents(folder):

@@ -13,8 +13,7 @@ from markov_rca.cli.options import (
     TimezoneOption,
     with_reading_options,
 )
-from markov_rca.errors import InputError
-from markov_rca.values import Rank
+from markov_rca.values import Rank, parse_segment
 
 
 def _time(help_text: str) -> typer.models.OptionInfo:
@@ -71,7 +70,7 @@ def analyze(
         session_gap=session_gap,
         holidays=holiday,
         baseline_start=baseline_start,
-        segment=dict(map(_name_and_value, segment or ())),
+        segment=parse_segment(segment or ()),
         client=client,
         platform=platform,
         **reading,
@@ -80,10 +79,3 @@ def analyze(
     if not reports:
         print("No incidents were found." if anomalies is None else "No alerts apply.", file=sys.stderr)
     write_reports(reports, format, output)
-
-
-def _name_and_value(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise InputError(f"--segment {text!r} has no value: write it like browser=Safari.")
-    return name.strip(), value.strip()
