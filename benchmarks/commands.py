@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
-from benchmarks.harness import best_time, print_table
+from benchmarks.harness import best_times, print_table
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
 from tests.support.cli import markov_rca
@@ -28,15 +28,16 @@ def main() -> None:
             "`analyze`, to HTML": lambda: ["analyze", "events.csv", *window, "--output", "report.html"],
             "`analyze`, with no window": lambda: ["analyze", "events.csv"],
             "`detect`": lambda: ["detect", "events.csv"],
+            "`replay`": lambda: ["replay", "events.csv"],
             "`chain`": lambda: ["chain", "events.csv"],
             "`demo`": lambda: ["demo", "--folder", f"demo-{next(fresh)}"],
         }
         rows = []
         for name, words in commands.items():
-            done, seconds = best_time(lambda words=words: markov_rca(*words(), cwd=folder))
+            done, seconds, cpu = best_times(lambda words=words: markov_rca(*words(), cwd=folder))
             assert done.returncode == 0, done.stderr
-            rows.append([name, f"{seconds:.2f}"])
-    print_table(["command", "seconds"], rows)
+            rows.append([name, f"{seconds:.2f}", f"{cpu:.2f}"])
+    print_table(["command", "seconds", "CPU seconds"], rows)
 
 
 if __name__ == "__main__":

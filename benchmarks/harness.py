@@ -19,6 +19,7 @@ from tests.support.real_logs import real_logs_folder
 class Measured:
     result: Any
     seconds: float
+    cpu_seconds: float
     peak_mb: float  # of the whole process
     added_mb: float  # the peak, less what the process held before the work
 
@@ -37,6 +38,21 @@ def best_time(work: Callable[[], Any], repeats: int = 3) -> tuple[Any, float]:
     return result, min(seconds)
 
 
+def cpu_seconds() -> float:
+    """Of this process and of the children that have ended. Other work on the machine hardly changes it."""
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+
+def best_times(work: Callable[[], Any], repeats: int = 3) -> tuple[Any, float, float]:
+    """As `best_time`, and the least CPU time too."""
+    runs = []
+    for _ in range(repeats):
+        began = cpu_seconds()
+        result, seconds = best_time(work, 1)
+        runs.append((seconds, cpu_seconds() - began))
+    return result, *map(min, zip(*runs, strict=True))
+
+
 def in_own_process(work: Callable[..., Any], *arguments: Any, repeats: int = 1) -> Measured:
     """Run a module-level function in a fresh process, so that its peak memory is its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -45,8 +61,8 @@ def in_own_process(work: Callable[..., Any], *arguments: Any, repeats: int = 1) 
 
 def _measure(work: Callable[..., Any], arguments: tuple[Any, ...], repeats: int) -> Measured:
     before = psutil.Process().memory_info().rss / 1e6
-    result, seconds = best_time(lambda: work(*arguments), repeats)
-    return Measured(result, seconds, peak_mb(), peak_mb() - before)
+    result, seconds, cpu = best_times(lambda: work(*arguments), repeats)
+    return Measured(result, seconds, cpu, peak_mb(), peak_mb() - before)
 
 
 def peak_mb() -> float:

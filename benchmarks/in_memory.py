@@ -12,7 +12,7 @@ import pandas as pd
 
 import markov_rca
 from benchmarks import peers
-from benchmarks.harness import Measured, best_time, in_own_process, print_table
+from benchmarks.harness import Measured, best_times, in_own_process, print_table
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.random_site import random_site
 from markov_rca.simulation.site import site_events
@@ -60,11 +60,11 @@ def two_windows(names: int, seed: int) -> pd.DataFrame:
     return events.assign(user=ids.array.take(number))
 
 
-def _timed(name: str, path: Path) -> tuple[peers.Cells, float]:
+def _timed(name: str, path: Path) -> tuple[peers.Cells, float, float]:
     work, repeats, _ = CONTENDERS[name]
     # Only `analyze` needs the attributes; the rest are spared them.
     events = pd.read_parquet(path, columns=None if work is with_analyze else ["user", "event", "timestamp"])
-    return best_time(lambda: work(events, START, END), repeats)
+    return best_times(lambda: work(events, START, END), repeats)
 
 
 def _side_by_side(events: pd.DataFrame) -> None:
@@ -75,14 +75,16 @@ def _side_by_side(events: pd.DataFrame) -> None:
         path = Path(folder) / "events.parquet"
         events.to_parquet(path)
         runs: dict[str, Measured] = {name: in_own_process(_timed, name, path) for name in names}
-    ours, our_seconds = runs["`compare`"].result
+    ours, our_seconds, _ = runs["`compare`"].result
     rows = []
     for name, run in runs.items():
-        cells, seconds = run.result
+        cells, seconds, cpu = run.result
         errors = [abs(np.nan_to_num(cells.get(cell, 0)) - ours.get(cell, 0)) for cell in {*cells, *ours}]
         assert max(errors) <= CONTENDERS[name][2], f"{name} differs by {max(errors)}"
-        rows.append([name, f"{seconds:.2f}", f"{seconds / our_seconds:.1f}x", math.ceil(run.peak_mb)])
-    print_table(["tool", "seconds", "of `compare`'s time", "peak MB, with the input"], rows)
+        rows.append(
+            [name, f"{seconds:.2f}", f"{seconds / our_seconds:.1f}x", f"{cpu:.2f}", math.ceil(run.peak_mb)]
+        )
+    print_table(["tool", "seconds", "of `compare`'s time", "CPU seconds", "peak MB, with the input"], rows)
 
 
 def usual_incident() -> None:
@@ -91,10 +93,10 @@ def usual_incident() -> None:
     rate = 20_000 * 50_000 / len(site_events(site, START, end, 20_000, 13))
     events = site_events(site, START - 4 * peers.WEEK - peers.GAP, end + peers.GAP, rate, 13)
     events = inject(events, Fault("blocked", events.event.value_counts().index[5], START, share=0.5))
-    report, seconds = best_time(lambda: markov_rca.analyze(events, START, end))
+    report, seconds, cpu = best_times(lambda: markov_rca.analyze(events, START, end))
     assert report.verdict == "cause_found"
     size = f"{report.window.events:,} events in a log of {len(events):,}"
-    print(f"`analyze` on a window of {size}: {seconds:.2f} s\n")
+    print(f"`analyze` on a window of {size}: {seconds:.2f} s, {cpu:.2f} of CPU\n")
 
 
 def main() -> None:

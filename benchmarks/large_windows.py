@@ -89,10 +89,21 @@ def main() -> None:
                     )
                 run = in_own_process(analysed, settings)
             assert run.result == copies * len(window)
-            per_event.append(run.seconds / run.result)
+            per_event.append(run.cpu_seconds / run.result)
             growth = f"{per_event[-1] / per_event[0]:.2f}x"
-            rows.append([kind, f"{run.result:,}", f"{run.seconds:.1f}", growth, f"{run.peak_mb:,.0f}"])
-    print_table(["source", "events in the window", "seconds", "time per event", "peak MB"], rows)
+            rows.append(
+                [
+                    kind,
+                    f"{run.result:,}",
+                    f"{run.seconds:.1f}",
+                    f"{run.cpu_seconds:.1f}",
+                    growth,
+                    f"{run.peak_mb:,.0f}",
+                ]
+            )
+    print_table(
+        ["source", "events in the window", "seconds", "CPU seconds", "CPU per event", "peak MB"], rows
+    )
 
 
 if __name__ == "__main__":

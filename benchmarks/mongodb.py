@@ -1,7 +1,7 @@
 """Reading and diagnosing a window of a million events from MongoDB, beside `DataFrame(list(find()))`."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import polars as pl
+import psutil
 from pymongo import MongoClient
 
 from benchmarks import peers
@@ -112,14 +113,23 @@ def diagnose_ours(uri: str, shape: str) -> peers.Cells:
     return {(each.source, each.target): each.delta for each in report.transitions}
 
 
-def _row(work: str, shape: str, theirs: Measured, ours: Measured) -> list[str]:
+def _measured(work: Callable[[str, str], Any], server: Mongo, shape: str) -> tuple[Measured, str]:
+    mongod = psutil.Process(server.process.pid)
+    before = sum(mongod.cpu_times()[:2])
+    run = in_own_process(work, server.uri, shape)
+    cpu = f"{run.cpu_seconds:.1f} + {sum(mongod.cpu_times()[:2]) - before:.1f} of CPU"
+    return run, f"{run.seconds:.1f} s, {cpu}, {run.added_mb:,.0f} MB"
+
+
+def _row(work: str, shape: str, server: Mongo, contenders: tuple) -> list[str]:
+    (theirs, their_cell), (ours, our_cell) = (_measured(each, server, shape) for each in contenders)
     keys = {*theirs.result, *ours.result}
     assert max(abs(theirs.result.get(key, 0) - ours.result.get(key, 0)) for key in keys) < 1e-12
     return [
         work,
         SHAPES[shape],
-        f"{theirs.seconds:.1f} s, {theirs.added_mb:,.0f} MB",
-        f"{ours.seconds:.1f} s, {ours.added_mb:,.0f} MB",
+        their_cell,
+        our_cell,
         f"{theirs.seconds / ours.seconds:.1f}x",
         f"1/{theirs.added_mb / ours.added_mb:.0f}",
     ]
@@ -132,14 +142,12 @@ def main() -> None:
     }
     with Mongo() as server:
         fill(server.uri)
-        print(f"About {EVENTS:,} events in the window. Memory is what the work adds to its process.\n")
+        print(f"About {EVENTS:,} events in the window. CPU is the client's and the server's.\n")
         rows = []
         for shape in SHAPES:
             read_ours(server.uri, shape)  # both sides find the documents in the server's cache
             for work, contenders in contests.items():
-                rows.append(
-                    _row(work, shape, *(in_own_process(each, server.uri, shape) for each in contenders))
-                )
+                rows.append(_row(work, shape, server, contenders))
     print_table(["work", "documents", "`list(find())`", "markov-rca", "faster", "memory"], rows)
 
 

@@ -47,7 +47,7 @@ def many_columns() -> None:
                 getattr(table, f"write_{kind}")(path := Path(folder) / f"events.{kind}")
                 runs.append(in_own_process(cause_in, path))
                 assert runs[-1].result == (fault.event, fault.segment)
-            cells = [f"{each.seconds:.1f} s, {each.peak_mb:,.0f} MB" for each in runs]
+            cells = [f"{each.cpu_seconds:.1f} CPU s, {each.peak_mb:,.0f} MB" for each in runs]
             rows.append([kind, *cells, f"{runs[1].peak_mb / runs[0].peak_mb:.1f}x"])
     print_table([f"{len(narrow):,} events", "4 attributes", "1,000", "Memory"], rows)
 
@@ -62,16 +62,16 @@ def many_names() -> None:
     fault = Fault("blocked", weeks[1].event.value_counts().index[5], START, share=0.5)
     report = markov_rca.analyze(inject(pd.concat(weeks), fault), START, END)
     with tempfile.TemporaryDirectory() as folder, open_store(f"sqlite:///{folder}/store.db") as store:
-        began = time.perf_counter()
+        began = time.process_time()
         with store.transaction() as connection:
             save_report(connection, report, END)
-        seconds = time.perf_counter() - began
+        seconds = time.process_time() - began
         with store.reading() as connection:
             assert load_report(connection, report.incident.id) == report
             stored = sum(map(len, connection.execute(sa.select(report_bodies)).one()))
     sizes = [f"{size / 1e6:.2f}" for size in (len(report.model_dump_json()), stored)]
     print_table(
-        ["2,000 names: transitions", "MB as JSON", "MB stored", "Seconds to store"],
+        ["2,000 names: transitions", "MB as JSON", "MB stored", "CPU seconds to store"],
         [[f"{len(report.transitions):,}", *sizes, f"{seconds:.2f}"]],
     )
 
