@@ -105,7 +105,7 @@ class Fleet:
                 sum(
                     metrics["commands"][name]["total"] for name in ("find", "aggregate", "count", "distinct")
                 ),
-                metrics["document"]["returned"],
+                metrics["queryExecutor"]["scannedObjects"],
             ]
         )
 

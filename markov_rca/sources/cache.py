@@ -30,7 +30,7 @@ from markov_rca.values import SECOND_NS, Span, from_ns, to_ns
 # A count does not show an edit in place, so this is how long one can go unseen.
 LIFETIME = timedelta(hours=6)
 MOST_CELLS = 16_000_000  # rows times columns, of one read or file: they are held in memory
-_WORTH_A_COUNT = 200  # fewer rows are read as quickly as they are searched for a late one
+_WORTH_A_COUNT = 1000  # fewer rows are read as quickly as they are searched for a late one
 _HOUR = 3600  # every range here is of whole seconds since 1970
 _SUFFIX, _NONCE_BYTES = ".markov-rca", 12
 
@@ -108,7 +108,7 @@ class CachedLog:
         files = {hour: file for hour in hours if (file := self.cache.load(self._key(hour)))}
         tables = [table for table, _ in files.values()]
         seconds = np.concatenate([np.zeros(0, int), *map(_seconds, tables)])
-        if not (stale := _joined(self._stale(seconds, wanted, size))):
+        if not (stale := _joined(self._stale(seconds, wanted, size, is_whole=True))):
             return _stacked(tables)
 
         fetched = (with_hashed_ids(with_usable_ids(each)) for each in self.fetch(list(map(_span, stale))))
@@ -128,10 +128,10 @@ class CachedLog:
                 self.cache.save(self._key(hour), rows[first:stop], files.get(hour, (0, time.time()))[1])
         return rows
 
-    def _stale(self, seconds: np.ndarray, part: range, size: int) -> Iterator[range]:
+    def _stale(self, seconds: np.ndarray, part: range, size: int, is_whole: bool = False) -> Iterator[range]:
         """By bisection, in order: where the source, which has `size` rows in `part`, differs from us."""
         held = seconds[slice(*np.searchsorted(seconds, [part.start, part.stop]))]
-        if len(held) and held[-1] + 1 < part.stop:
+        if is_whole and len(held) and held[-1] + 1 < part.stop:
             split = int(held[-1]) + 1  # new events mostly lie beyond, where they cannot offset a deletion
         elif len(held) == size:
             return

@@ -112,7 +112,8 @@ def test_incremental_analyses_equal_fresh_ones_though_events_come_late(mongod, c
     assert reports[0].cause.event == "checkout" and any(cache.folder.iterdir())
 
 
-def test_only_what_is_new_late_or_beside_a_deletion_is_read_again(mongod, cache):
+def test_only_what_is_new_late_or_beside_a_deletion_is_read_again(mongod, cache, monkeypatch):
+    monkeypatch.setattr(caching, "_WORTH_A_COUNT", 200)
     where = in_mongodb(mongod, VISITS[:1_900])
     assert [fetched(mongod, where, cache) for _ in range(2)] == [1_900, 0]
     with mongo_client(mongod) as client:
