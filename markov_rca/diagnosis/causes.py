@@ -48,7 +48,7 @@ def describe(fit: Fit, final: NullModel, evidence: Evidence) -> Finding:
 
     proof = next(filter(shows, measures(fault, sessions)), None)
     is_explained = proof is not None and fit.likelihood.explained >= constants.LEAST_EXPLAINED
-    cost = cost_of(fit, onset or 0, final, evidence, is_edited=proof is not None)
+    cost = cost_of(fit, onset or 0, final, evidence, is_edited=is_explained)
     kind = _borne_out(fit, cost, evidence) if proof and not _has_held(fit) else "other"
     own = [each for each in (fault.event, fault.related) if each is not None]
     # What it does not touch is no part of its cost, and nor is all else that has changed in a week.

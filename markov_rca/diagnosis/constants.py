@@ -58,7 +58,8 @@ OWN_STRENGTH_COST = 8.0  # for the rest being hit too, but less
 COURSE_SHARE = 0.015
 ATTRIBUTE_SHARE = 0.1
 VALUE_SHARE = 0.03
-NEXT_SHARE = 0.025  # of a further fault
+NEXT_SHARE = 0.02  # of a further fault
+SITE_WIDE_SHARE = 0.5  # of a further fault of every step
 
 # The scores that a claim needs.
 SOLID_SCORE = 3.0
@@ -69,6 +70,14 @@ CHANGE_SCORE = 30.0  # of the kinds that ordinary releases cause, as every log h
 UNDATED_SCORE = 10.0  # of one that may be, as the log lacks the day before
 UNDATED_CHANGE_SCORE = 120.0  # likewise, of the kinds that ordinary releases cause
 LEAST_EXPLAINED = 0.5  # the share of the change that a kind must account for to be named
+
+# What the verdict needs beside a score.
+FEWEST_SESSIONS = 30  # with fewer, finding nothing means nothing
+LEAST_STRENGTH = 0.1  # of a fault that was not alerted
+LEAST_TRAFFIC_RATIO = 1.3  # of all sessions, for those of one entry to be the answer
+LEAST_SHARE = 0.3  # of an alerted event's change, for the alert to count as explained
+TRAFFIC_RANK = 24.0  # the most that a change in volume counts for, in the order of causes
+CHANGE_RANK = 0.25  # the share of its score that a kind which releases cause counts for
 
 LATEST_ALERT_MINUTES = 65  # how long a fault usually runs before an alert, at most
 PREEXISTING_MINUTES = 120

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from markov_rca.diagnosis.faults import Fault
+from markov_rca.diagnosis.faults import FaultModel
 from markov_rca.diagnosis.features import NONE, SESSION, Family, Features
 from markov_rca.diagnosis.sessions import Rows, Sessions
 from markov_rca.markov.states import FIRST_EVENT
@@ -18,7 +18,7 @@ _EXAMPLE_ROWS, _FEWEST_EXAMPLES = 4000, 200
 class Effect:
     """At full strength. Arrays are (features,)."""
 
-    fault: Fault
+    fault: FaultModel
     anchor: int  # the feature of the sessions that it can hit
     usual_anchor: float  # their share of the controls
     removed: np.ndarray  # the share of the sessions with each feature that lose it
@@ -65,10 +65,10 @@ class Editor:
         self._reach[features.target[features.family == Family.REACH]] = np.flatnonzero(
             features.family == Family.REACH
         )
-        self._effects: dict[Fault, Effect] = {}
+        self._effects: dict[FaultModel, Effect] = {}
         self._examples: dict[int, Examples] = {}
 
-    def effect(self, fault: Fault) -> Effect | None:
+    def effect(self, fault: FaultModel) -> Effect | None:
         """None where the controls hardly ever make the step."""
         anchor = self._features.column(fault.step)
         if anchor == NONE or self._totals[anchor] < 3:
@@ -77,7 +77,7 @@ class Editor:
             self._effects[fault] = self._effect(fault, anchor)
         return self._effects[fault]
 
-    def _effect(self, fault: Fault, anchor: int) -> Effect:
+    def _effect(self, fault: FaultModel, anchor: int) -> Effect:
         features, examples = self._features, self.examples(anchor)
         edited = features.of(self.edit(fault, examples.rows), len(examples.sessions))
         kept = (
@@ -98,7 +98,7 @@ class Editor:
             fault, anchor, self._totals[anchor] / len(self._controls), removed, gained / size, hit / size
         )
 
-    def edit(self, fault: Fault, rows: Rows) -> Rows:
+    def edit(self, fault: FaultModel, rows: Rows) -> Rows:
         """The sessions with the fault in them; or, of a fault that adds sessions, those that it adds."""
         sessions, is_hit = self._sessions, self._hits(fault, rows)
         if fault.growth:
@@ -110,7 +110,7 @@ class Editor:
         batch = np.cumsum(rows.is_first | (rows.wait != 0))
         return rows[np.argsort(batch * len(sessions.states) + rows.state, kind="stable")]
 
-    def _hits(self, fault: Fault, rows: Rows) -> np.ndarray:
+    def _hits(self, fault: FaultModel, rows: Rows) -> np.ndarray:
         is_hit = fault.step.at(rows, self._sessions)
         if fault.where == "request":
             is_hit &= rows.wait > 0

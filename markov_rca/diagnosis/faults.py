@@ -10,7 +10,7 @@ from markov_rca.diagnosis.findings import Kind
 
 
 @dataclass(frozen=True)
-class Fault:
+class FaultModel:
     kind: Kind
     step: Step
     edit: edits.Edit
@@ -36,26 +36,28 @@ class Fault:
         return isinstance(self.edit, edits.Delay | edits.Insert) and self.edit.is_after
 
 
-def plain_faults(step: Step, going_on: float) -> Iterator[Fault]:
+def plain_faults(step: Step, going_on: float) -> Iterator[FaultModel]:
     """The commonest form of each kind that needs no second event.
 
     To say that only the log is wrong takes users who go on from the step: `going_on` is their usual share.
     """
-    yield Fault("blocked", step, edits.Stop(), 0.5)
-    yield Fault("tracking_lost", step, edits.Drop(), min(0.5, 0.005 + going_on) / (30 if step.route else 1))
+    yield FaultModel("blocked", step, edits.Stop(), 0.5)
+    yield FaultModel(
+        "tracking_lost", step, edits.Drop(), min(0.5, 0.005 + going_on) / (30 if step.route else 1)
+    )
     if step.route:
         return
-    yield Fault("dead_end", step, edits.Stop(logged=1), 0.4)
+    yield FaultModel("dead_end", step, edits.Stop(logged=1), 0.4)
     if step.property:
         return
-    yield Fault("duplicate", step, edits.Repeat(), 0.7)
-    yield Fault("slow", step, edits.Delay(30), 0.15)
-    yield Fault("slow", step, edits.Delay(30, is_after=True), 0.07)
-    yield Fault("traffic", step, edits.Stop(), 1.0, where="entry")
-    yield Fault("other", step, edits.Postpone(450), 0.01)
+    yield FaultModel("duplicate", step, edits.Repeat(), 0.7)
+    yield FaultModel("slow", step, edits.Delay(30), 0.15)
+    yield FaultModel("slow", step, edits.Delay(30, is_after=True), 0.07)
+    yield FaultModel("traffic", step, edits.Stop(), 1.0, where="entry")
+    yield FaultModel("other", step, edits.Postpone(450), 0.01)
 
 
-def variants(fault: Fault, is_batched: bool) -> Iterator[Fault]:
+def variants(fault: FaultModel, is_batched: bool) -> Iterator[FaultModel]:
     """Other ways in which the same fault can show. A batched event often shares its timestamp with others."""
     edit = fault.edit
     if fault.growth or fault.kind == "traffic" or fault.share < 1 or getattr(edit, "then", "") == "retry":
@@ -86,69 +88,69 @@ def variants(fault: Fault, is_batched: bool) -> Iterator[Fault]:
         yield replace(fault, share=0.5, odds=fault.odds / 3)
 
 
-def site_wide_faults() -> Iterator[Fault]:
+def site_wide_faults() -> Iterator[FaultModel]:
     every = Step(None)
     for share in (0.1, 0.2, 0.35, 0.6, 1.0):
-        yield Fault("dead_end", every, edits.Stop(), 0.3, where="request", share=share)
+        yield FaultModel("dead_end", every, edits.Stop(), 0.3, where="request", share=share)
     for share in (0.15, 0.4):
-        yield Fault("dead_end", every, edits.Stop(), 0.2, share=share)
+        yield FaultModel("dead_end", every, edits.Stop(), 0.2, share=share)
     for seconds in (60, 150, 400):
-        yield Fault("dead_end", every, edits.Stop(), 0.05, age=seconds)
+        yield FaultModel("dead_end", every, edits.Stop(), 0.05, age=seconds)
     for share in (0.2, 0.4, 0.7):
-        yield Fault("tracking_lost", every, edits.Drop(), 0.1, share=share)
+        yield FaultModel("tracking_lost", every, edits.Drop(), 0.1, share=share)
     for share in (0.3, 1.0):
-        yield Fault("duplicate", every, edits.Repeat(), 0.5, share=share)
+        yield FaultModel("duplicate", every, edits.Repeat(), 0.5, share=share)
     for share in (0.3, 1.0):
-        yield Fault("looping", every, edits.Loop(1), 0.05, share=share)
-    yield Fault("slow", every, edits.Delay(30), 0.3, where="request")
-    yield Fault("slow", every, edits.Delay(30), 0.1)
+        yield FaultModel("looping", every, edits.Loop(1), 0.05, share=share)
+    yield FaultModel("slow", every, edits.Delay(30), 0.3, where="request")
+    yield FaultModel("slow", every, edits.Delay(30), 0.1)
 
 
-def faults_with(step: Step, other: int, is_new: bool, is_page: bool) -> Iterator[Fault]:
+def faults_with(step: Step, other: int, is_new: bool, is_page: bool) -> Iterator[FaultModel]:
     """Those in which another event became commoner. A page is an old one that users mostly go on from."""
     assert step.event is not None
     odds, renaming = 1.0 if is_new else 0.2, edits.Rename(((step.event, other),))
     if is_page:
-        yield Fault("blocked", step, edits.Stop(instead=other), odds / 5, other, where="inside")
-        yield Fault("other", step, renaming, odds / 40, other)
+        yield FaultModel("blocked", step, edits.Stop(instead=other), odds / 5, other, where="inside")
+        yield FaultModel("other", step, renaming, odds / 40, other)
     else:
-        yield Fault("error", step, edits.Stop(instead=other), odds, other)
-        yield Fault("error", step, edits.Stop(instead=other, then="retry"), odds / 2, other)
-        yield Fault("renamed" if is_new else "error", step, renaming, odds / 2, other)
+        yield FaultModel("error", step, edits.Stop(instead=other), odds, other)
+        yield FaultModel("error", step, edits.Stop(instead=other, then="retry"), odds / 2, other)
+        yield FaultModel("renamed" if is_new else "error", step, renaming, odds / 2, other)
     if is_new:
-        yield Fault("error", step, edits.Stop(logged=1, instead=other), odds / 10, other)
-        yield Fault("inserted", step, edits.Retry(other), odds / 10, other, where="request")
+        yield FaultModel("error", step, edits.Stop(logged=1, instead=other), odds / 10, other)
+        yield FaultModel("inserted", step, edits.Retry(other), odds / 10, other, where="request")
         # A page like the old one, with visitors of its own.
-        yield Fault("other", step, renaming, odds / 100, other, growth=1.0)
+        yield FaultModel("other", step, renaming, odds / 100, other, growth=1.0)
     for is_after in (False, True):
-        yield Fault("inserted", step, edits.Insert(other, is_after), odds / 3, other)
+        yield FaultModel("inserted", step, edits.Insert(other, is_after), odds / 3, other)
 
 
-def faults_of_order(first: int, second: int) -> Iterator[Fault]:
+def faults_of_order(first: int, second: int) -> Iterator[FaultModel]:
     """Those that make users go from `second` back to `first`."""
     if first == second:
-        yield Fault("looping", Step(first), edits.Loop(1), 0.05)
+        yield FaultModel("looping", Step(first), edits.Loop(1), 0.05)
     else:
-        yield Fault("looping", Step(second, (first,)), edits.Loop(2), 0.05, first)
-        yield Fault("reordered", Step(second, (first,)), edits.Swap(), 0.05, first)
+        yield FaultModel("looping", Step(second, (first,)), edits.Loop(2), 0.05, first)
+        yield FaultModel("reordered", Step(second, (first,)), edits.Swap(), 0.05, first)
 
 
-def renaming(names: list[tuple[int, int]]) -> Fault:
+def renaming(names: list[tuple[int, int]]) -> FaultModel:
     """Of many events at once, or of one to several new names."""
     (old, new), is_one = names[0], len({old for old, _ in names}) == 1
-    return Fault(
+    return FaultModel(
         "renamed", Step(old if is_one else None), edits.Rename(tuple(names)), 0.3, new if is_one else None
     )
 
 
-def surges(event: int) -> Iterator[Fault]:
+def surges(event: int) -> Iterator[FaultModel]:
     """More sessions begin at the event: like those that always did, only to leave again, or as new ids."""
-    yield Fault("other", Step(event), edits.Split(), 0.1, where="inside")
+    yield FaultModel("other", Step(event), edits.Split(), 0.1, where="inside")
     yield from (
-        Fault("traffic", Step(event), edits.Keep(), 3.0, where="entry", growth=each) for each in (1.5, 8)
+        FaultModel("traffic", Step(event), edits.Keep(), 3.0, where="entry", growth=each) for each in (1.5, 8)
     )
-    yield Fault("traffic", Step(None), edits.Stop(instead=event), 0.3, event, where="entry", growth=0.6)
+    yield FaultModel("traffic", Step(None), edits.Stop(instead=event), 0.3, event, where="entry", growth=0.6)
 
 
-def free_change(event: int) -> Fault:
-    return Fault("other", Step(None), edits.Keep(), 0.3, event)
+def free_change(event: int) -> FaultModel:
+    return FaultModel("other", Step(None), edits.Keep(), 0.3, event)

@@ -7,7 +7,7 @@ import numpy as np
 from markov_rca.diagnosis import constants
 from markov_rca.diagnosis.changepoint import Timing
 from markov_rca.diagnosis.effects import Effect
-from markov_rca.diagnosis.faults import Fault
+from markov_rca.diagnosis.faults import FaultModel
 from markov_rca.diagnosis.likelihood import Likelihood
 from markov_rca.diagnosis.null_model import NullModel, Totals
 from markov_rca.diagnosis.subgroups import Subgroup
@@ -30,7 +30,7 @@ class Fit:
     by_session: float = np.inf  # the log Bayes factor with each session as one observation
 
     @property
-    def fault(self) -> Fault:
+    def fault(self) -> FaultModel:
         return self.effect.fault
 
     @property

@@ -1,13 +1,15 @@
 """What is known beforehand: which steps were alerted, and which faults were found elsewhere or earlier."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from markov_rca.diagnosis import constants
 from markov_rca.diagnosis.conditions import Step
 from markov_rca.diagnosis.evidence import Evidence
-from markov_rca.diagnosis.faults import Fault
+from markov_rca.diagnosis.faults import FaultModel
 from markov_rca.diagnosis.findings import Cause, Kind
 from markov_rca.diagnosis.sessions import Sessions
-from markov_rca.diagnosis.subgroups import Subgroup
+from markov_rca.diagnosis.subgroups import Segment, Subgroup
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Hints:
     alerted: frozenset[int]
     steps: list[Step]  # those that must be among the features, however rare
     suspected: list[tuple[Kind, Step, Subgroup]]
+    segments: list[Subgroup]  # that were alerted
 
     @classmethod
     def of(cls, evidence: Evidence, sessions: Sessions) -> "Hints":
@@ -32,9 +35,12 @@ class Hints:
             *links,
             *(step for _, step, _ in suspected),
         ]
-        return cls(frozenset(alerted), [step for step in dict.fromkeys(steps) if step.event], suspected)
+        coded = [_coded(dict(each.segment), sessions) for each in evidence.anomalies if each.segment]
+        segments = [Subgroup(each[0], cost=constants.SEGMENT_COST) for each in coded if each and each[0]]
+        steps = [step for step in dict.fromkeys(steps) if step.event]
+        return cls(frozenset(alerted), steps, suspected, list(dict.fromkeys(segments)))
 
-    def subgroups_for(self, fault: Fault) -> list[Subgroup]:
+    def subgroups_for(self, fault: FaultModel) -> list[Subgroup]:
         """Where a suspected fault is tested, at no cost for a search."""
         return [
             subgroup for kind, step, subgroup in self.suspected if (kind, step) == (fault.kind, fault.step)
@@ -51,26 +57,32 @@ def _as_hypothesis(
         else []
     )
     event, route = evidence.state_of(cause.event), tuple(filter(None, map(evidence.state_of, names)))
+    coded = _coded(cause.segment or {}, sessions)
+    if coded is None or (cause.event and not event) or len(route) < len(names):
+        return None
+    segment, held = coded
+    since, until = (evidence.minute(each) if each else 0 for each in (cause.onset, cause.end))
+    subgroup = Subgroup(
+        segment,
+        since if 0 < since < sessions.minutes else None,
+        until if 0 < until < sessions.minutes else None,
+    )
+    return "blocked" if cause.kind == "broken_link" else cause.kind, Step(event, route, held), subgroup
+
+
+def _coded(
+    labels: Mapping[str, str | Sequence[str]], sessions: Sessions
+) -> tuple[Segment, tuple[str, int] | None] | None:
+    """The segment, and the step's own property. None where this log lacks a value."""
     segment, held = [], None
-    for name, values in sorted((cause.segment or {}).items()):
+    for name, values in sorted(labels.items()):
         column = sessions.attributes.get(name) or sessions.properties.get(name)
-        codes = tuple(
-            code
-            for code, value in enumerate(column.values if column else ())
-            if value in ([values] if isinstance(values, str) else values)
-        )
+        wanted = [values] if isinstance(values, str) else values
+        codes = tuple(code for code, value in enumerate(column.values if column else ()) if value in wanted)
         if not codes:
             return None
         if name in sessions.attributes:
             segment.append((name, codes))
         else:
             held = (name, codes[0])
-    if (cause.event and not event) or len(route) < len(names):
-        return None
-    since, until = (evidence.minute(each) if each else 0 for each in (cause.onset, cause.end))
-    subgroup = Subgroup(
-        tuple(segment),
-        since if 0 < since < sessions.minutes else None,
-        until if 0 < until < sessions.minutes else None,
-    )
-    return "blocked" if cause.kind == "broken_link" else cause.kind, Step(event, route, held), subgroup
+    return tuple(segment), held

@@ -8,7 +8,7 @@ import numpy as np
 from markov_rca.diagnosis import faults
 from markov_rca.diagnosis.conditions import Step
 from markov_rca.diagnosis.evidence import BASELINE, LEAD_UP, WINDOW
-from markov_rca.diagnosis.faults import Fault
+from markov_rca.diagnosis.faults import FaultModel
 from markov_rca.diagnosis.features import NONE, SESSION, Family
 from markov_rca.diagnosis.null_model import NullModel, Totals
 from markov_rca.markov.states import EXIT, FIRST_EVENT, START
@@ -33,7 +33,7 @@ def reached_events(null: NullModel) -> dict[int, float]:
 
 def single_faults(
     null: NullModel, totals: Totals, costs: np.ndarray, steps: Iterable[Step], hinted: Container[int]
-) -> Iterator[Fault]:
+) -> Iterator[FaultModel]:
     """Each kind at the events whose own features of its sort stray most, and all at the hinted events."""
     features, reached = null.features, reached_events(null)
     excess = (np.abs(_deviances(totals)) - 1).clip(0)
@@ -58,7 +58,7 @@ def single_faults(
     yield from faults.site_wide_faults()
 
 
-def paired_faults(null: NullModel, totals: Totals, costs: np.ndarray) -> Iterator[Fault]:
+def paired_faults(null: NullModel, totals: Totals, costs: np.ndarray) -> Iterator[FaultModel]:
     """Those that involve an event or a transition which became commoner."""
     features = null.features
     rise = _deviances(totals) - costs[:, None]
@@ -106,7 +106,7 @@ def fallen_events(null: NullModel, totals: Totals, costs: np.ndarray) -> list[in
     ]
 
 
-def free_changes(null: NullModel, totals: Totals, taken: Container[Hashable]) -> list[Fault]:
+def free_changes(null: NullModel, totals: Totals, taken: Container[Hashable]) -> list[FaultModel]:
     """At the events around which the whole window fits worst."""
     features, states = null.features, len(null.sessions.states)
     misfit = (2 * np.abs(_deviances(totals)[0]) - 1) * (features.family <= Family.TRANSITION)
@@ -121,7 +121,7 @@ def free_changes(null: NullModel, totals: Totals, taken: Container[Hashable]) ->
     return [faults.free_change(each) for each in events[:3] if by_event[each] > _MISFIT]
 
 
-def events_before(null: NullModel, leading: list[Fault]) -> set[int]:
+def events_before(null: NullModel, leading: list[FaultModel]) -> set[int]:
     """A step that users fail to reach looks much like a dead end before it."""
     features, events = null.features, {each for fault in leading for each in fault.step.route}
     for fault in (each for each in leading if each.kind == "blocked" and not each.step.route):
@@ -145,7 +145,9 @@ def is_new(null: NullModel, observed: np.ndarray, column: int) -> bool:
     return bool(controls[column] <= 0.02 * expected and min(expected, observed[column]) >= _FEWEST_REACHED)
 
 
-def _faults_with(null: NullModel, column: int, observed: np.ndarray, expected: np.ndarray) -> Iterator[Fault]:
+def _faults_with(
+    null: NullModel, column: int, observed: np.ndarray, expected: np.ndarray
+) -> Iterator[FaultModel]:
     """For the events that users reach by the same ways as the riser, that lead to it, or that it leads to."""
     features, states = null.features, len(null.sessions.states)
     other, is_step = int(features.target[column]), features.family == Family.TRANSITION

@@ -50,6 +50,9 @@ def cost_of(fit: Fit, since: int, final: NullModel, evidence: Evidence, is_edite
     is_exposed = is_recent & (sessions.last_minute >= since) & (sessions.first_minute < until)
     scale = is_exposed / sessions.sampled_share[sessions.period]
     rows, size = sessions.rows, scale.sum()
+    in_window = scale[sessions.in_window].sum() / max(size, 1e-9)
+    is_before = subgroup.members(sessions) & (sessions.period == BASELINE)
+    before = is_before / sessions.sampled_share[BASELINE] / max(in_window, 1e-9)
     counts = sparse.csr_array(
         (rows.copies.astype(float), (rows.session, rows.state)), shape=(len(sessions), len(sessions.states))
     )
@@ -71,7 +74,9 @@ def cost_of(fit: Fit, since: int, final: NullModel, evidence: Evidence, is_edite
     exposure = mean[effect.anchor] / max(
         (weight @ fit.null.features.matrix)[effect.anchor] / weight.sum(), 1e-9
     )
+    # Sessions that it kept out of the log are counted back in, as far as the baseline had them.
     begun = size / max(1 + strength * effect.change(mean)[SESSION], 0.05)
+    begun = min(begun, max(size, (1 + 3 * constants.TRAFFIC_DRIFT) * before.sum()))
     expected = begun * per_session(mean)
     predicted = is_edited * strength * (begun * gained * exposure - expected * rescaled(lost, exposure))
 
@@ -102,7 +107,7 @@ def cost_of(fit: Fit, since: int, final: NullModel, evidence: Evidence, is_edite
         / np.maximum(usual, 1e-12)
     )
     reach = np.where(is_own, np.maximum(expected, misfit), expected * after * (misfit < 0))
-    errors = np.stack([relative * predicted**2, relative * predicted**2 + (0.5 * reach) ** 2])
+    errors = np.stack([relative * predicted**2, (1 + relative) * predicted**2 + (0.5 * reach) ** 2])
     is_free = not predicted.any()
     odds = (
         np.log([1e-9, 1] if is_free else [1, constants.MISFIT_ODDS])[:, None]
@@ -115,11 +120,12 @@ def cost_of(fit: Fit, since: int, final: NullModel, evidence: Evidence, is_edite
     spread = errors + day * predicted**2 - shared**2 / (noise + errors)
     variance = (belief * (spread + (estimates - change) ** 2)).sum(axis=0)
     change = np.where(is_own | (predicted > 0), change, change.clip(max=0))
-    # More sessions of one sort may be a new mix and no gain, so a gain must show in the plain counts.
-    is_before = subgroup.members(sessions) & (sessions.period == BASELINE)
-    in_window = scale[sessions.in_window].sum() / max(size, 1e-9)
-    before = is_before @ counts / sessions.sampled_share[BASELINE] / max(in_window, 1e-9)
-    change = np.minimum(change, (scale @ counts - np.minimum(size * per_session(mean), before)).clip(0))
+    # A gain must show in the plain counts, and so must a loss beyond the edit's own.
+    plain = np.stack(
+        [size * per_session(replace(fit.null, known=()).totals(subgroup).mean[0]), before @ counts]
+    )
+    moved = scale @ counts - plain
+    change = change.clip(moved.min(axis=0).clip(max=0) + predicted.clip(max=0), moved.max(axis=0).clip(0))
     variance += sampling * np.abs(change)
 
     observed = _observed(evidence, labels_of(subgroup.segment, sessions), since)
@@ -232,9 +238,10 @@ def changes_of(evidence: Evidence, is_covered: np.ndarray) -> list[Change]:
     for code in dict.fromkeys([*evidence.goal_states, *evidence.alerted_states]):
         by_session = np.bincount(sample.session[(sample.state == code) & sample.inside])
         design_effect = (by_session**2).sum() / max(by_session.sum(), 1) or 1
-        # The root of a Poisson count has a variance of 1/4, and the baseline is as noisy as the window.
+        # The root of a Poisson count has a variance of 1/4. The baseline's grows as far as it was scaled up.
+        scale = max(1, usual[0, code] / max(evidence.baseline.visits[code], 1))
         root = np.sqrt(usual[0, code] + 3 / 8)
-        noise, spread = 3 * np.sqrt(design_effect / 2), 1.5 * np.sqrt(drift[code])
+        noise, spread = 3 * np.sqrt(design_effect * (1 + scale) / 4), 1.5 * np.sqrt(drift[code])
         low, high = (
             root - np.hypot(noise, root * -np.expm1(-spread)),
             root + np.hypot(noise, root * np.expm1(spread)),

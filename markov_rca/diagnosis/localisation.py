@@ -44,6 +44,8 @@ def locate(null: NullModel, effect: Effect | None, weights: np.ndarray, guess: S
         sessions,
         guess,
         ordinary,
+        # With no day before, or against the baseline alone, a change is as likely to be old as new.
+        constants.OLD_ONSET_ODDS if sessions.has_day_before and null.fits_drift else 1,
     )
 
 
@@ -55,7 +57,8 @@ def locate_by(
     log_prior: np.ndarray,
     sessions: Sessions,
     guess: Subgroup,
-    ordinary: float = constants.CELL_DRIFT,
+    ordinary: float,
+    older_odds: float,
 ) -> Location:
     """`support` is (strengths, observations), each of a minute and a profile. Segment and time take turns.
 
@@ -83,9 +86,7 @@ def locate_by(
     segment, cost = segment_during(guess.since, guess.until)
     for _ in range(2):
         by_minute = summed(minute - first, profiles_in(segment, sessions)[profile], sessions.minutes - first)
-        timing = best_timing(
-            by_minute, strengths, log_prior, first, constants.OLD_ONSET_ODDS if sessions.has_day_before else 1
-        )
+        timing = best_timing(by_minute, strengths, log_prior, first, older_odds)
         # It began no earlier than its segment did.
         timing = (
             replace(timing, onset=max(timing.onset, first + int(by_minute.any(axis=0).argmax())))

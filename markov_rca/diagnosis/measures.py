@@ -9,7 +9,7 @@ import numpy as np
 from markov_rca.diagnosis.conditions import Step
 from markov_rca.diagnosis.edits import Postpone, Split
 from markov_rca.diagnosis.evidence import BASELINE, LEAD_UP, WINDOW, Evidence
-from markov_rca.diagnosis.faults import Fault
+from markov_rca.diagnosis.faults import FaultModel
 from markov_rca.diagnosis.findings import Figures, Measure, SegmentRow, Timeline, TimelinePoint, TypicalPath
 from markov_rca.diagnosis.sessions import Sessions
 from markov_rca.diagnosis.subgroups import Segment, profiles_in
@@ -44,7 +44,7 @@ class Measured:
         return None if window is None or baseline is None else Figures(window, baseline)
 
 
-def measures(fault: Fault, sessions: Sessions) -> list[Measured]:
+def measures(fault: FaultModel, sessions: Sessions) -> list[Measured]:
     """The figures that could show a fault, the plainest first."""
     if fault.event != fault.step.event:
         fault = replace(fault, step=Step(fault.event))
@@ -54,7 +54,7 @@ def measures(fault: Fault, sessions: Sessions) -> list[Measured]:
     return [plainest]
 
 
-def _reach(fault: Fault, sessions: Sessions) -> Measured:
+def _reach(fault: FaultModel, sessions: Sessions) -> Measured:
     rows, target = sessions.rows, _target(fault)
     is_target = fault.step.at(rows, sessions) if target == fault.step.event else rows.state == target
     is_reached = np.bincount(rows.session, is_target) > 0
@@ -63,7 +63,7 @@ def _reach(fault: Fault, sessions: Sessions) -> Measured:
     )
 
 
-def _target(fault: Fault) -> int:
+def _target(fault: FaultModel) -> int:
     """The event whose count the fault moves."""
     is_added = fault.kind == "inserted" or (fault.kind == "error" and fault.is_after)
     target = fault.related if is_added else fault.step.event
@@ -71,7 +71,7 @@ def _target(fault: Fault) -> int:
     return target
 
 
-def _plainest(fault: Fault, sessions: Sessions) -> Measured:
+def _plainest(fault: FaultModel, sessions: Sessions) -> Measured:
     rows, states, step = sessions.rows, sessions.states, fault.step
     name = None if step.event is None else states[step.event]
     is_step = step.at(rows, sessions)

@@ -11,7 +11,7 @@ from markov_rca.diagnosis import constants, faults, hypotheses
 from markov_rca.diagnosis.conditions import conditional_steps
 from markov_rca.diagnosis.effects import Effect
 from markov_rca.diagnosis.evidence import Evidence
-from markov_rca.diagnosis.faults import Fault
+from markov_rca.diagnosis.faults import FaultModel
 from markov_rca.diagnosis.features import SESSION, Features
 from markov_rca.diagnosis.fit import Fit
 from markov_rca.diagnosis.hints import Hints
@@ -23,7 +23,7 @@ from markov_rca.diagnosis.subgroups import Grid, Subgroup
 
 _VARIED, _SHORTLIST, _LOCATED = 6, 16, 3
 # Sessions hit. Some corner of any window holds a few odd ones.
-_FEWEST_IN_SEGMENT, _FEWEST_ENDED = 4, 10
+_FEWEST_IN_PART, _FEWEST_ENDED = 4, 10
 _OF_THE_LOG = ("tracking_lost", "duplicate", "renamed")
 _TELLING_FEATURES = 24
 Item = TypeVar("Item")
@@ -61,7 +61,7 @@ class Search:
 
         def pooled(fit: Fit) -> Fit:
             """The odds for an event are those of all its faults, in the subgroup where they are highest."""
-            scores: dict[Subgroup, dict[Fault, float]] = defaultdict(dict)
+            scores: dict[Subgroup, dict[FaultModel, float]] = defaultdict(dict)
             for each in (*fits, *located):
                 if _place(each) == _place(fit):
                     scores[each.subgroup][each.fault] = each.score
@@ -133,7 +133,8 @@ class Search:
         ]
         trials += [(each, Subgroup()) for each in free]
         trials += [(each, subgroup) for each in effects for subgroup in self._hints.subgroups_for(each.fault)]
-        return trials
+        alerted = [each for each in effects if each.fault.event in self._hints.alerted]
+        return trials + [(each, subgroup) for each in alerted for subgroup in self._hints.segments]
 
     def _located(self, fit: Fit, effects: list[Effect]) -> list[Fit]:
         null, sessions = fit.null, fit.null.sessions
@@ -164,7 +165,7 @@ class Search:
         fits = []
         for (subgroup, cost), batch in batches.items():
             totals = null.totals(subgroup)
-            fewest = _FEWEST_ENDED if subgroup.until else _FEWEST_IN_SEGMENT if subgroup.segment else 0
+            fewest = _FEWEST_ENDED if subgroup.until else _FEWEST_IN_PART * (subgroup != Subgroup())
             # No fault that removes an event is claimed unless its count fell.
             fell = totals.observed[0] < totals.expected[0]
             effects = [
@@ -198,7 +199,7 @@ class Search:
         return odds + 3 * np.log(reach / (reach + min(constants.SMALL_REACH, totals.sessions[0] / 10)))
 
 
-def _effects(null: NullModel, some: Iterable[Fault]) -> list[Effect]:
+def _effects(null: NullModel, some: Iterable[FaultModel]) -> list[Effect]:
     return list(filter(None, map(null.editor.effect, some)))
 
 
@@ -231,7 +232,7 @@ def _place(fit: Fit) -> Hashable:
     return fit.fault.event, fit.fault.kind == "traffic"
 
 
-def _claims(fault: Fault) -> set[Hashable]:
+def _claims(fault: FaultModel) -> set[Hashable]:
     """No two faults are of one event, and no two of every event are of one kind."""
     return {fault.kind} if fault.event is None else {fault.event, fault.related or fault.event}
 

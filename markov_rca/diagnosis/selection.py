@@ -1,6 +1,7 @@
 """Forward selection. Each fault that is found stays in the mean, so its consequences are no second cause."""
 
 from dataclasses import replace
+from math import inf
 
 from markov_rca.diagnosis import constants
 from markov_rca.diagnosis.evidence import BASELINE
@@ -23,8 +24,7 @@ def select_faults(search: Search) -> tuple[list[Fit], NullModel]:
     if (sessions.is_control & (sessions.period != BASELINE)).any():
         # What the other controls share with the window may still differ from the baseline, and be alerted.
         older, _, _ = _forward(search, replace(null.with_baseline_alone(), known=known), constants.OLD_SCORE)
-        older = [replace(fit, is_undated=fit.is_undated or not fit.is_among_controls) for fit in older]
-        fits += [fit for fit in older if fit.score >= _least_score_if_old(fit)]
+        fits += [fit for fit in older if fit.is_among_controls and fit.score >= _least_score_if_old(fit)]
     return fits, null
 
 
@@ -41,6 +41,9 @@ def _forward(search: Search, null: NullModel, least: float) -> tuple[list[Fit], 
     found: list[Fit] = []
     for _ in range(_MOST_FAULTS):
         ranked = search.ranked(null, least / 2 if null.known or least > constants.SOLID_SCORE else None)
+        # What a fault's edit gets wrong adds up over all the steps, so it could pass for a fault of them all.
+        floor = constants.SITE_WIDE_SHARE * max((each.score for each in found), default=-inf)
+        ranked = [each for each in ranked if each.fault.event or each.score > floor]
         if not ranked or (best := _first_of_two(search, ranked)).score < least:
             return found, ranked, null
         found.append(best)

@@ -106,6 +106,8 @@ def _located(sessions: Sessions, is_rise: bool) -> Location:
         constants.STRENGTH_PRIOR,
         sessions,
         Subgroup(),
+        constants.TRAFFIC_DRIFT,
+        constants.OLD_ONSET_ODDS if sessions.has_day_before else 1,
     )
 
 

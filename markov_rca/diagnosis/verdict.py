@@ -10,12 +10,6 @@ from markov_rca.diagnosis.findings import STOPPING, AnomalyRole, Cause, Change, 
 from markov_rca.markov.states import state_name
 from markov_rca.values import Verdict
 
-FEWEST_SESSIONS = 30  # with fewer, finding nothing means nothing
-_LEAST_SHARE = 0.3  # of an alerted event's change, for the alert to count as explained
-_LEAST_STRENGTH = 0.1
-_BEYOND_DOUBT = 24.0
-_STRIKING = 1.3
-
 
 def conclude(findings: list[Finding], changes: list[Change], evidence: Evidence) -> Diagnosis:
     """A solid cause decides if it is new and more than a ripple, or if it explains what was alerted."""
@@ -35,7 +29,7 @@ def conclude(findings: list[Finding], changes: list[Change], evidence: Evidence)
 
     def explains(cause: Cause, events: set[str]) -> bool:
         enough = [
-            (each.share or 0) >= (_LEAST_SHARE if each.event == cause.event else 0.5)
+            (each.share or 0) >= (constants.LEAST_SHARE if each.event == cause.event else 0.5)
             for each in cause.impact
             if each.event in events and _is_noticeable(each, evidence)
         ]
@@ -62,15 +56,13 @@ def conclude(findings: list[Finding], changes: list[Change], evidence: Evidence)
 
     def rank(finding: Finding) -> tuple:
         cause = finding.cause
-        is_step = cause.kind not in ("traffic", "bots", "data_gap")
         # An old change may explain more of the gap to the baseline, but the alert is about what is new.
         is_alerted = cause.event in alerted and not cause.preexisting
         return (
             not is_decisive(finding),
             not (is_alerted or explains(cause, alerted)),
             cause.preexisting,
-            -(cause.score if is_step else min(cause.score, _BEYOND_DOUBT))
-            / (4 if _is_like_a_release(cause) else 1),
+            -_weight(cause),
         )
 
     if any(map(is_decisive, findings)):  # beside an answer, ripples are only noise
@@ -83,7 +75,7 @@ def conclude(findings: list[Finding], changes: list[Change], evidence: Evidence)
     decisive = [each.cause for each in ranked if is_decisive(each)]
     verdict: Verdict = "cause_found" if decisive else "no_clear_cause"
     if not evidence.window.events or (
-        not decisive and min(evidence.window.sessions, evidence.baseline.sessions) < FEWEST_SESSIONS
+        not decisive and min(evidence.window.sessions, evidence.baseline.sessions) < constants.FEWEST_SESSIONS
     ):
         verdict = "insufficient_data"
     return Diagnosis(verdict, ranked, len(decisive), changes, _roles(decisive, evidence))
@@ -125,16 +117,25 @@ def _is_material(finding: Finding, evidence: Evidence) -> bool:
     if cause.kind == "traffic":
         now, before = evidence.window.sessions, evidence.baseline.sessions
         has_moved = cause.event is None or (
-            now / before > _STRIKING if finding.is_rise else now / before < 1 / _STRIKING
+            now / before > constants.LEAST_TRAFFIC_RATIO
+            if finding.is_rise
+            else now / before < 1 / constants.LEAST_TRAFFIC_RATIO
         )
-        return has_moved and not finding.is_mix and (cause.sessions or 0) >= _LEAST_STRENGTH * now
+        return has_moved and not finding.is_mix and (cause.sessions or 0) >= constants.LEAST_STRENGTH * now
     if _is_like_a_release(cause) and cause.score < constants.CHANGE_SCORE:
         return False
     return (
         cause.kind in ("error", "bots", "data_gap")
         or cause.event is None
-        or (cause.strength or 0) >= _LEAST_STRENGTH
+        or (cause.strength or 0) >= constants.LEAST_STRENGTH
     )
+
+
+def _weight(cause: Cause) -> float:
+    """A broken step goes before what is commoner and does less harm, unless that is far surer."""
+    if cause.kind in ("traffic", "bots", "data_gap"):
+        return min(cause.score, constants.TRAFFIC_RANK)
+    return cause.score * (constants.CHANGE_RANK if _is_like_a_release(cause) else 1)
 
 
 def _is_like_a_release(cause: Cause) -> bool:
@@ -175,7 +176,7 @@ def _roles(causes: list[Cause], evidence: Evidence) -> dict[str, AnomalyRole]:
             cause.kind in ("data_gap", "traffic", "dead_end") for cause in causes
         ):
             roles[event] = AnomalyRole(role="consequence")  # an alert on the whole log
-        elif share >= _LEAST_SHARE:
+        elif share >= constants.LEAST_SHARE:
             roles[event] = AnomalyRole(role="consequence", explained_share=share)
         else:
             roles[event] = AnomalyRole()

@@ -206,3 +206,17 @@ def test_an_error_began_about_when_it_was_first_logged():
     first = events.timestamp[events.event == "payment_error"].min()
     assert (cause["kind"], cause["event"]) == ("error", "payment")
     assert -15 <= minutes_late(cause, first) <= 0
+
+
+def test_a_fault_that_hits_the_rest_less_is_not_confined_to_a_segment():
+    rows = shop()
+    share = np.where(rows.device == "mobile", 1, 0.4)
+    cause = only_cause(report_on(cut(rows, is_step(rows, "checkout") & (luck(rows.session) < share))))
+    assert (cause["event"], cause["segment"]) == ("checkout", None)
+
+
+def test_many_flags_do_not_crowd_out_the_attribute_that_tells():
+    rows = shop()
+    flags = {f"flag_{number}": np.where(luck(rows.user, number) < 0.5, "on", "off") for number in range(20)}
+    broken = cut(rows.assign(**flags), is_step(rows, "checkout") & (rows.country == "US"))
+    assert only_cause(report_on(broken))["segment"] == {"country": "US"}

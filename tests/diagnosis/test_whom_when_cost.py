@@ -174,3 +174,13 @@ def test_a_fault_that_stopped_is_dated_at_both_ends_and_sized_by_its_own_hours()
 def test_a_fault_that_only_weakened_is_not_over():
     strong = broken_shop("blocked", "product", end=START + HOUR, share=0.6, unit="occurrence")
     assert diagnosis_of(broken_shop("blocked", "product", share=0.5, events=strong)).causes[0].end is None
+
+
+def test_an_alerts_segment_needs_less_evidence_than_one_that_is_searched_for():
+    segment = {"browser": "Edge"}
+    events = broken_shop("blocked", "checkout", segment=segment)
+    scores = [
+        diagnosis_of(events, alerts=["checkout"], alerted_segment=each).causes[0].score
+        for each in (None, segment)
+    ]
+    assert scores[1] > scores[0] + 1

@@ -29,9 +29,21 @@ def broken_shop(kind, event, start=START, events=None, **how):
     return inject(healthy_shop() if events is None else events, Fault(kind, event, start, **how))
 
 
-def _asked(events, start=START, end=END, alerts=(), now=None, zone="UTC", suspected=(), **settings):
+def _asked(
+    events,
+    start=START,
+    end=END,
+    alerts=(),
+    now=None,
+    zone="UTC",
+    suspected=(),
+    alerted_segment=None,
+    **settings,
+):
     span, zone = Span(start.to_pydatetime(), end.to_pydatetime()), ZoneInfo(zone)
-    anomalies = [Anomaly(DEFAULT_SCOPE, event, span.start, span.end) for event in alerts]
+    anomalies = [
+        Anomaly(DEFAULT_SCOPE, event, span.start, span.end, segment=alerted_segment) for event in alerts
+    ]
     options = {"anomalies": anomalies, "now": now and now.to_pydatetime(), "suspected": suspected}
     return frame_source(events, zone), Request(
         span, zone=zone, settings=AnalysisSettings(**settings), **options
