@@ -62,7 +62,7 @@ class Search:
         def pooled(fit: Fit) -> Fit:
             """The odds for an event are those of all its faults, in the subgroup where they are highest."""
             scores: dict[Subgroup, dict[FaultModel, float]] = defaultdict(dict)
-            for each in (*fits, *located):
+            for each in sorted((*fits, *located), key=lambda each: each.score):  # the cheapest way stays
                 if _place(each) == _place(fit):
                     scores[each.subgroup][each.fault] = each.score
             return replace(
