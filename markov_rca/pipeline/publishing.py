@@ -16,6 +16,7 @@ from markov_rca.pipeline.recovery import Course, faults_in, is_harmful, is_known
 from markov_rca.pipeline.schedule import DueIncident
 from markov_rca.reporting.context import LONGEST_LINK, Link
 from markov_rca.reporting.report import Report
+from markov_rca.reporting.severity import fallen_goals, harm_of
 from markov_rca.settings.root import Settings
 from markov_rca.store.briefs import load_briefs
 from markov_rca.store.incidents import FOLLOWED, absorb, absorbed_by, incidents_during, update_incident, widen
@@ -25,6 +26,9 @@ from markov_rca.store.schema import incidents, reports
 from markov_rca.values import ALL_EVENTS, Anomaly, Span
 
 log = logging.getLogger(__name__)
+
+# More than a solid score, since detection chose the window from the same events, and passes look repeatedly.
+_CONFIRMING = 5.0
 
 
 def neighbours(connection: sa.Connection, due: DueIncident) -> list[Report]:
@@ -73,12 +77,26 @@ def publish(
             changed.append(last.with_incident(status="resolved", recovery=None, merged_into=incident.id))
 
     news = news_mode(connection, settings, stored, report, due.now, mode)
-    # What only our own detection raised is news if the diagnosis bears out some harm.
-    if incident.is_detected and not is_harmful(report):
+    if incident.is_detected and not is_borne_out(report):
         news = "quiet"
     for each in changed:
         save_report(connection, each, due.now, news)
     return changed, None
+
+
+def is_borne_out(report: Report) -> bool:
+    """Whether the diagnosis shows harm in what detection saw. Any older gap to the baseline is no news."""
+    anomalies = report.incident.anomalies
+    if not anomalies:
+        return is_harmful(report)
+    fallen = {each.event for each in anomalies if each.direction == "down"}
+    explains_a_count = any(not each.previous and each.role != "unexplained" for each in anomalies)
+    return any(each.event in fallen for each in fallen_goals(report.named_causes, report.changes)) or any(
+        harm_of(each) != "info"
+        and (each.score >= _CONFIRMING or each.kind == "data_gap")
+        and (not each.preexisting or explains_a_count or (each.onset and each.event in fallen))
+        for each in report.named_causes
+    )
 
 
 def open_after(connection: sa.Connection, settings: Settings, due: DueIncident, span: Span) -> str | None:
@@ -103,7 +121,11 @@ def _links_to_examples(report: Report, template: str | None) -> list[Link]:
 
 def _is_more_of(report: Report, other: Report) -> bool:
     is_accepted = other.incident.recovery == "accepted"
-    faults = [each for each in report.named_causes if each.preexisting or not is_accepted]
+    faults = [
+        each
+        for each in report.named_causes
+        if not is_accepted or each.preexisting or (each.onset and each.onset < other.incident.end)
+    ]
     known = faults_in(other, faults)
     return bool(faults) and all(is_known(each, known, is_accepted) for each in faults_in(report))
 

@@ -7,7 +7,10 @@ import pandas as pd
 import pytest
 
 import markov_rca
+from markov_rca.diagnosis.findings import Change
+from markov_rca.pipeline.publishing import is_borne_out
 from markov_rca.pipeline.run import run_pass
+from markov_rca.reporting.report import Report
 from markov_rca.simulation.faults import Fault, inject
 from markov_rca.simulation.shop import shop_events
 from tests.support.cli import markov_rca as run
@@ -123,3 +126,18 @@ def test_a_quiet_day_that_is_listed_as_a_holiday_sends_nothing(healthy):
     quiet = inject(healthy, Fault("traffic", None, "2026-06-09", share=0.8))
     assert len(markov_rca.detect(quiet, "2026-06-09", END))
     assert markov_rca.replay(quiet, "2026-06-09", END, goals=["purchase"], holidays=["2026-06-09"]) == []
+
+
+def test_an_old_gap_to_the_baseline_bears_out_no_anomaly(messages):
+    report = Report.model_validate(messages[0]["data"])
+
+    def is_news(**changes):
+        causes = [report.causes[0].model_copy(update=changes)]
+        conversions = [each for each in report.incident.anomalies if each.previous]
+        halved = [Change(event="login", is_goal=True, observed=50, expected=100, low=70, high=130)]
+        changed = report.model_copy(update={"causes": causes, "changes": halved})
+        return is_borne_out(changed.with_incident(anomalies=conversions))
+
+    assert is_news() and is_news(preexisting=True)
+    assert not is_news(preexisting=True, onset=None)
+    assert not is_news(score=4)
