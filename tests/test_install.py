@@ -30,32 +30,43 @@ def environment(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_runs_demo_run_and_serve(origin, tmp_path, prefect, environment):
-    if origin == "wheel":
-        call(UV, "build", "--out-dir", tmp_path / "dist", ROOT)
-        (package,) = (tmp_path / "dist").glob("*.whl")
-    else:
-        package = f"git+{ROOT.as_uri()}"
-    versions = tmp_path / "versions.txt"
+def install(package, environment, folder):
+    versions = folder / "versions.txt"
     call(UV, "export", "--frozen", "--no-dev", "--no-emit-project", "--no-hashes", "-o", versions, cwd=ROOT)
-    call(UV, "pip", "uninstall", "--python", environment, "markov-rca", cwd=tmp_path)
-    call(UV, "pip", "install", "--python", environment, "--constraints", versions, package, cwd=tmp_path)
-    command, config = environment / "bin/markov-rca", tmp_path / "markov-rca-demo/config.yaml"
+    call(UV, "pip", "uninstall", "--python", environment, "markov-rca", cwd=folder)
+    call(UV, "pip", "install", "--python", environment, "--constraints", versions, package, cwd=folder)
+    return environment / "bin/markov-rca"
+
+
+def test_a_copy_from_git_has_every_file_of_the_package(tmp_path, environment):
+    command = install(f"git+{ROOT.as_uri()}", environment, tmp_path)
+    assert "analyze" in call(command, "--help", cwd=tmp_path)
+    (package,) = environment.glob("lib/*/site-packages/markov_rca")
+    committed = call("git", "ls-tree", "-r", "--name-only", "HEAD", "markov_rca", "flows", cwd=ROOT).split()
+    assert [name for name in committed if not (package / name.removeprefix("markov_rca/")).exists()] == []
+
+
+def test_a_wheel_runs_demo_run_and_serve(tmp_path, prefect, environment):
+    call(UV, "build", "--out-dir", tmp_path / "dist", ROOT)
+    (wheel,) = (tmp_path / "dist").glob("*.whl")
+    command, config = install(wheel, environment, tmp_path), tmp_path / "markov-rca-demo/config.yaml"
 
     call(command, "demo", "--output", "demo.html", cwd=tmp_path)
     assert "<svg" in (tmp_path / "demo.html").read_text()
+    alerts = config.with_name("anomalies.csv")  # the demo has analysed them all, and one will do for the rest
+    header, *rows = alerts.read_text().splitlines(keepends=True)
+    alerts.write_text(header + "".join(row for row in rows if row.startswith("book-shop,web")))
     fresh_store = {**os.environ, "MARKOV_RCA_STORE": "sqlite:///run.db"}
     reports = json.loads(call(command, "run", "-c", config, "-f", "json", cwd=tmp_path, env=fresh_store))
-    assert len(reports) == 7
+    assert len(reports) == 1
 
     finished = {
-        "deployments": {"name": {"any_": [origin]}},
+        "deployments": {"name": {"any_": ["wheel"]}},
         "flow_runs": {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}},
     }
     env = {"PREFECT_API_URL": f"{prefect.url}/api", "MARKOV_RCA_STORE": "sqlite:///serve.db"}
-    with Service(command, "serve", "--config", config, "--name", origin, env=env):
+    with Service(command, "serve", "--config", config, "--name", "wheel", env=env):
         runs = wait_until(lambda: prefect_records(prefect.url, "flow_runs", **finished), 240)
     assert runs[0]["state"]["type"] == "COMPLETED", runs[0]["state"]["message"]
     served = call(command, "reports", "list", "-c", config, "-f", "json", env={**os.environ, **env})
-    assert len(json.loads(served)) == 7
+    assert len(json.loads(served)) == 1
