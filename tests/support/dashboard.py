@@ -19,6 +19,7 @@ _PATIENCE_MS, _ATTEMPT_MS = 90_000, 10_000
 _QUIET = [
     "--disable-gpu",
     "--disable-quic",
+    "--font-render-hinting=none",
     "--no-first-run",
     "--disable-background-networking",
     "--disable-component-update",
