@@ -51,8 +51,8 @@ def _described(layout: Layout) -> str:
 
 def check_sources(
     events: EventSettings, anomalies: AnomalySettings | None, zone: ZoneInfo
-) -> Iterator[CheckResult]:
-    """One source's failure does not keep the other from being tested."""
+) -> Generator[CheckResult, None, list[Scope]]:
+    """One source's failure does not keep the other from being tested. Returns the events' scopes."""
     extents: dict[Scope, Span] = {}
     with ExitStack() as opened:
         try:
@@ -61,13 +61,14 @@ def check_sources(
         except MarkovRcaError as error:
             yield CheckResult.of(error)
         if anomalies is None or isinstance(anomalies, DetectedAnomalies):
-            return
+            return list(extents)
         try:
             alerts = yield from _check_anomalies(anomalies, zone, covering(list(extents.values())))
             if extents:
                 yield from _check_together(alerts, source, extents)
         except MarkovRcaError as error:
             yield CheckResult.of(error)
+    return list(extents)
 
 
 def _check_events(source: EventSource) -> Generator[CheckResult, None, dict[Scope, Span]]:

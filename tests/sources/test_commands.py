@@ -66,12 +66,14 @@ def test_check_prints_the_missing_index_and_tests_both_servers(run, mongod):
     assert "Cannot reach InfluxDB" in checked.stderr
 
 
-def test_check_finds_alerts_of_a_scope_that_has_no_events(run):
+def test_check_finds_alerts_and_destinations_of_a_scope_that_has_no_events(run):
     config = {
         "events": {"type": "files", "path": "events.csv", "client": "acme"},
         "anomalies": {"type": "files", "path": "alerts.csv"},
+        "notify": [{"type": "webhook", "name": "own", "url": "http://127.0.0.1:9/", "clients": ["Acme"]}],
     }
     checked = run(config, "check")
     assert checked.returncode == 2
+    assert "own names 'Acme', but the events are of 'acme'" in checked.stdout
     assert "no events of 'default/default', only of 'acme/default'" in checked.stderr
     assert "not mongodb" in run(config, "load", "events.csv").stderr

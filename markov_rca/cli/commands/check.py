@@ -30,9 +30,15 @@ def _results(settings: "Settings") -> Iterator["CheckResult"]:
     from markov_rca.errors import InputError
     from markov_rca.notify.destinations import problem_with
     from markov_rca.sources.checking import CheckResult, check_sources
+    from markov_rca.sources.layout import listed
 
     yield CheckResult("ok", f"The config is valid. Times with no zone are read in {settings.timezone}.")
-    yield from check_sources(settings.events, settings.anomalies, settings.zone)
+    scopes = yield from check_sources(settings.events, settings.anomalies, settings.zone)
+    for route in settings.notify if scopes else ():
+        for named, known in zip((route.clients, route.platforms), zip(*scopes, strict=True), strict=True):
+            if unknown := sorted(set(named) - set(known)):
+                text = f"Destination {route.key} names {listed(unknown)}, but the events are of"
+                yield CheckResult("warning", f"{text} {listed(sorted(set(known)))}. Letter case counts.")
     problems = {route.key: problem for route in settings.notify if (problem := problem_with(route))}
     for key, problem in problems.items():
         yield CheckResult.of(InputError(f"Destination {key}: {problem.rstrip('.')}."))
