@@ -77,7 +77,7 @@ LEAST_STRENGTH = 0.1  # of a fault that was not alerted
 LEAST_TRAFFIC_RATIO = 1.3  # of all sessions, for those of one entry to be the answer
 LEAST_SHARE = 0.3  # of an alerted event's change, for the alert to count as explained
 TRAFFIC_RANK = 24.0  # the most that a change in volume counts for, in the order of causes
-CHANGE_RANK = 0.25  # the share of its score that a kind which releases cause counts for
+OTHER_RANK = 0.25  # the share of its score that a change of no known kind counts for
 
 LATEST_ALERT_MINUTES = 65  # how long a fault usually runs before an alert, at most
 PREEXISTING_MINUTES = 120

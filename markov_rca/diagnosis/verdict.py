@@ -135,7 +135,7 @@ def _weight(cause: Cause) -> float:
     """A broken step goes before what is commoner and does less harm, unless that is far surer."""
     if cause.kind in ("traffic", "bots", "data_gap"):
         return min(cause.score, constants.TRAFFIC_RANK)
-    return cause.score * (constants.CHANGE_RANK if _is_like_a_release(cause) else 1)
+    return cause.score * (constants.OTHER_RANK if cause.kind == "other" else 1)
 
 
 def _is_like_a_release(cause: Cause) -> bool:
