@@ -65,6 +65,9 @@ def audit(
         return bool(_A_WHOLE_LIFE.fullmatch(life) or (report.incident.merged_into and not life))
 
     untold = [each for each in reports if each.incident.scope not in broken and not is_told(each)]
+    for scope, alerts in expected - stored.keys():
+        found = [each.incident for each in surviving if each.incident.scope == scope and scope in broken]
+        print("Lost:", scope, sorted(alerts), "Stored instead:", found, file=sys.stderr)
     for each in untold:
         print("Not told:", repr(lives.get(each.incident.id)), each.incident, each.summary, file=sys.stderr)
     muted = {outage.scopes[2] for outage in outages}

@@ -24,6 +24,7 @@ from markov_rca.values import Scope, Span
 AT_ONCE = timedelta(hours=1)  # between onsets
 _SAMPLE = 6  # scopes tested while one alone has the fault. If any has it too, all are.
 _LONGEST_TEST = timedelta(days=1)
+_TESTS_WAIT = timedelta(hours=1)
 _IS_NEWS = reports.c.news.is_not(None)
 
 
@@ -115,9 +116,10 @@ def due_tests(
 ) -> list[ScopeTest]:
     """For the shared incidents that have news. A test is repeated as its window doubles, and at the end."""
     due = []
-    for each in shared.load_shared(
-        connection, shared.with_member(sa.select(reports.c.incident_id).where(_IS_NEWS))
-    ):
+    # A slow pass announces before its tests are done, so the next must take them up if it is killed.
+    was_news = reports.c.shared_id.is_not(None) & (reports.c.stored_at > now - _TESTS_WAIT)
+    with_news = sa.select(reports.c.incident_id).where(_IS_NEWS | was_news)
+    for each in shared.load_shared(connection, shared.with_member(with_news)):
         span = Span(each.start, max(each.start, min(each.end, each.start + _LONGEST_TEST)))
         if harm_of(each.fault) == "info" or not span.length:
             continue

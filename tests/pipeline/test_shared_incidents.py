@@ -82,6 +82,24 @@ def test_a_fault_found_in_one_scope_is_looked_for_in_the_others_before_anyone_is
     assert (receiver.types, len(receiver.taken[1]["covers"])) == (["opened", "resolved"], 5)
 
 
+def test_the_tests_that_a_slow_pass_had_left_when_it_was_killed_are_taken_up(site, receiver, monkeypatch):
+    fleet(site, {f"shop-{n}": (1500, BACK_END) for n in range(3)})
+    for client in ("shop-0", "shop-1"):
+        site.alert("checkout", 14, client=client)
+
+    def announce_and_die(scheduler, _test, _future):
+        scheduler.announce()
+        raise KeyboardInterrupt
+
+    site.configure(pipeline={"workers": 1})
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("markov_rca.pipeline.work._Scheduler._record", announce_and_die)
+        site.run(17)
+    assert len(site.stored()) == 2
+    site.run(17)
+    assert len(site.stored()) == 3
+
+
 @pytest.mark.parametrize("now", [17.75, 18.25])
 def test_four_clients_lag_and_the_one_that_is_broken_is_announced(site, receiver, now):
     lag = ("data_gap", None, 17, None)
