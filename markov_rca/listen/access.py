@@ -33,6 +33,12 @@ def claims_signature(headers: Headers) -> bool:
     return "webhook-signature" in headers or _GRAFANA_SIGNATURE in headers
 
 
+def may_be_replayed(settings: ListenSettings, headers: Headers) -> bool:
+    """Grafana signs no time unless it is told to."""
+    is_timeless = _GRAFANA_SIGNATURE in headers and _GRAFANA_TIMESTAMP not in headers
+    return is_timeless and not has_token(settings, headers)
+
+
 def is_signed(settings: ListenSettings, headers: Headers, body: bytes) -> bool:
     if settings.secret is None:
         return False

@@ -46,6 +46,11 @@ class _Fields(BaseModel):
     expected: float | None = None
     observed: float | None = None
 
+    @field_validator("status", "direction", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: Any) -> Any:
+        return value.strip().lower() if isinstance(value, str) else value
+
     @field_validator("direction", "expected", "observed", mode="wrap")
     @classmethod
     def _not_worth_losing_the_alert(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -43,10 +44,13 @@ def build_app(store: Store, settings: Settings, on_news: Callable[[set[Scope]], 
 
     @app.api_route("/alerts", methods=["POST", "PUT"], status_code=202)
     async def alerts(request: Request) -> dict[str, Any]:
-        return await answer(request, take)
+        may_reopen = not access.may_be_replayed(settings.listen, request.headers)
+        return await answer(request, partial(take, may_reopen=may_reopen))
 
     @app.post("/changes", status_code=202)
     async def changes(request: Request) -> dict[str, Any]:
+        if access.may_be_replayed(settings.listen, request.headers):
+            raise HTTPException(401, "A change needs the token, or a signature with a timestamp.")
         return await answer(request, take_changes)
 
     async def answer(request: Request, take: Callable[[bytes], dict[str, Any]]) -> dict[str, Any]:
@@ -61,7 +65,7 @@ def build_app(store: Store, settings: Settings, on_news: Callable[[set[Scope]], 
     def elsewhere() -> None:
         raise HTTPException(404, "POST alerts to /alerts, and deploys to /changes.")
 
-    def take(body: bytes) -> dict[str, Any]:
+    def take(body: bytes, may_reopen: bool) -> dict[str, Any]:
         now = datetime.now(UTC)
         try:
             received = read_alerts(body, settings, now)
@@ -73,7 +77,7 @@ def build_app(store: Store, settings: Settings, on_news: Callable[[set[Scope]], 
         for problem in problems:
             log.warning("A request had a problem. %s", visible(problem))
         try:
-            on_news(record_alerts(store, settings, received.anomalies, now))
+            on_news(record_alerts(store, settings, received.anomalies, now, may_reopen))
         except MarkovRcaError as error:
             raise _unavailable(error) from None
         stored = {

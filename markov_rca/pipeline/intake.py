@@ -108,7 +108,9 @@ def _as_stored(anomaly: Anomaly) -> Anomaly:
     )
 
 
-def record_alerts(store: Store, settings: Settings, anomalies: list[Anomaly], now: datetime) -> set[Scope]:
+def record_alerts(
+    store: Store, settings: Settings, anomalies: list[Anomaly], now: datetime, may_reopen: bool = True
+) -> set[Scope]:
     """Store alerts that may arrive twice, or out of order. Returns the scopes where something was news."""
     if not anomalies:
         return set()
@@ -118,14 +120,16 @@ def record_alerts(store: Store, settings: Settings, anomalies: list[Anomaly], no
     starts = [each.start for each in anomalies]
     with store.transaction(SENDER_WAIT_SECONDS) as connection:
         known = begun_between(connection, min(starts), max(starts))
-        news = [each for each in anomalies if not _is_echo(each, known.get(anomaly_id(each)), now)]
+        news = [
+            each for each in anomalies if not _is_echo(each, known.get(anomaly_id(each)), now, may_reopen)
+        ]
         return take_in(connection, news, now, longest_incident(settings), is_wanted=True)
 
 
-def _is_echo(alert: Anomaly, known: Anomaly | None, now: datetime) -> bool:
+def _is_echo(alert: Anomaly, known: Anomaly | None, now: datetime, may_reopen: bool) -> bool:
     """A repeated all-clear, or a "firing" that its all-clear overtook."""
     if known is None or known.end is None:
         return False
     if alert.end is not None:
         return alert.end == known.end
-    return now - (known.confirmed_at or known.end) < _RETRIES_LAST
+    return not may_reopen or now - (known.confirmed_at or known.end) < _RETRIES_LAST

@@ -220,6 +220,26 @@ def test_each_way_to_authenticate(door):
     assert door.post(BODY, {}, auth=("anyone", TOKEN)).status_code == 202
 
 
+@pytest.mark.parametrize(("age", "end"), [(None, END), (0, None)])
+def test_a_signature_with_no_time_cannot_be_replayed_to_reopen(door, age, end):
+    ended = json.dumps(PLAIN | {"end": END.isoformat()}).encode()
+    record_alerts(door.store, door.settings, read_alerts(ended, door.settings, END).anomalies, END)
+    assert door.post(BODY, grafana_signature(BODY, age)).status_code == 202
+    assert door.stored()[0][4] == end
+
+
+def test_nor_to_record_a_change(door):
+    body = b'{"title": "Release 5.2"}'
+    for age, status in ((None, 401), (0, 202)):
+        answer = door.client.post("/changes", content=body, headers=grafana_signature(body, age))
+        assert answer.status_code == status
+
+
+def test_a_status_is_read_in_any_case(door):
+    door.post(PLAIN | {"status": " Resolved", "end": END.isoformat()})
+    assert door.stored()[0][4] == END
+
+
 def test_everyone_else_is_refused(door):
     for headers in (
         {},
