@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 
 import sqlalchemy as sa
 
@@ -33,18 +34,19 @@ def register(connection: sa.Connection, routes: Sequence[Route]) -> None:
     gone = stored.keys() - {route.key for route in routes}
     for route in routes:
         digests = {"address": route.address, "audience": route.audience}
-        if known := stored.get(route.key):
-            if (known.address, known.audience) != (route.address, route.audience):
-                connection.execute(destinations.update().filter_by(key=route.key), digests)
-                resume(connection, route.key)
-            continue
-        same_address = {key for key in gone if stored[key].address == route.address}
-        same_audience = {key for key in gone if stored[key].audience == route.audience}
-        former = (same_address & same_audience) or same_address or same_audience
-        connection.execute(destinations.insert(), {"key": route.key, **digests})
-        if len(former) == 1:
-            gone -= former
-            _hand_over(connection, former.pop(), route.key)
+        if not (known := stored.get(route.key)):
+            connection.execute(destinations.insert(), {"key": route.key, **digests})
+        elif (known.address, known.audience) != (route.address, route.audience):
+            connection.execute(destinations.update().filter_by(key=route.key), digests)
+            resume(connection, route.key)
+    # The surest matches come first, so that an entry's place in the list decides nothing.
+    new = {route.key: route for route in routes if route.key not in stored}
+    for likeness in (attrgetter("address", "audience"), attrgetter("address"), attrgetter("audience")):
+        for route in list(new.values()):
+            former = [key for key in gone if likeness(stored[key]) == likeness(route)]
+            if len(former) == 1:
+                gone.remove(former[0])
+                _hand_over(connection, former[0], new.pop(route.key).key)
 
 
 def _hand_over(connection: sa.Connection, old_key: str, new_key: str) -> None:

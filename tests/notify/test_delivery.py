@@ -204,6 +204,14 @@ def test_editing_a_filter_repeats_nothing(desk, receiver):
     assert receiver.types == ["opened", "resolved"]
 
 
+def test_a_new_entry_does_not_take_the_place_of_one_whose_filter_was_edited(desk, receiver, other):
+    desk.configure(hook(receiver))
+    desk.tell(report())
+    desk.configure(hook(other), hook(receiver, clients="acme", internal=True))
+    desk.tell(report())
+    assert receiver.types == other.types == ["opened"]
+
+
 def test_a_removed_destination_is_reported_and_passes_nothing_on(desk, receiver, other):
     desk.configure(hook(receiver, name="old", clients="acme"))
     desk.announce(report())
