@@ -11,6 +11,7 @@ TIMESTAMP = "timestamp"  # Datetime in UTC, of any time unit
 
 # Optional, and may be null.
 KNOWN_USER = "known_user"  # String: the signed-in id that this row says USER belongs to
+OTHER_USER = "other_user"  # String: from the next id column, for rows whose USER stands for many people
 SESSION = "session"  # String
 SEQUENCE = "sequence"  # Float64
 MESSAGE_ID = "message_id"  # String

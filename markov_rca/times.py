@@ -93,7 +93,9 @@ def parse_text(text: str, zone: ZoneInfo, day_first: bool | None) -> datetime | 
         return None  # dateutil would quietly swap the two
     swap = bool(day_first and _DAY_AND_MONTH.search(text))
     # dateutil reads GMT+2 the POSIX way, as two hours behind. Browsers and people mean ahead.
-    text = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)|\s*\(.*\)$", "", text)
+    text = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)|\s*\(.*\)$| @", "", text)
+    # Go and Java name the zone after its offset.
+    text = re.sub(r"(?<=\d)( ?[+-]\d\d:?\d\d|Z)( [A-Z]{3,5}|\[[\w/+-]+\])$", r"\1", text)
     try:
         first, second = (
             parser.parse(text, default=default, dayfirst=swap, tzinfos=offset_of)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import polars as pl
 
-from markov_rca.columns import EVENT, KNOWN_USER, MESSAGE_ID, SESSION, TIMESTAMP, USER
+from markov_rca.columns import EVENT, KNOWN_USER, MESSAGE_ID, OTHER_USER, SESSION, TIMESTAMP, USER
 from markov_rca.quality import QualityLog
 from markov_rca.values import duration_ns
 
@@ -45,10 +45,21 @@ class Identities:
         links, shared = self._links
         if KNOWN_USER in coded:
             coded = _signed_in(coded.with_columns(_unless(KNOWN_USER, shared)), links)
+        if OTHER_USER in coded:
+            other = pl.col(OTHER_USER).hash()  # visitor 5 is not session 5
+            is_replaced = (
+                pl.col(USER).is_in(_crowds(coded, shared).implode()) & pl.col(OTHER_USER).is_not_null()
+            )
+            coded = coded.with_columns(pl.when(is_replaced).then(other).otherwise(USER).alias(USER))
+            coded = coded.drop(OTHER_USER)
         if len(crowds := _crowds(coded, shared)):
             coded = self._without(coded, crowds)
         if MESSAGE_ID in coded:
-            coded = coded.with_columns(_unless(MESSAGE_ID, _placeholders(coded, MESSAGE_ID)))
+            # Where they are each user's or session's own numbering, only a row of the same time is a repeat.
+            common, are_placeholders = _of_many_users(coded, MESSAGE_ID)
+            timed = pl.col(MESSAGE_ID).xor(pl.col(TIMESTAMP).hash())
+            own = _unless(MESSAGE_ID, common)
+            coded = coded.with_columns(own if are_placeholders else own.fill_null(timed))
         if SESSION in coded:
             coded = coded.with_columns(_unless(SESSION, _placeholders(coded, SESSION)))
             if coded[SESSION].has_nulls():  # a server's event belongs to the session around it
@@ -150,13 +161,18 @@ def _crowds(coded: pl.DataFrame, shared: pl.Series) -> pl.Series:
 
 
 def _placeholders(coded: pl.DataFrame, column: str) -> pl.Series:
-    """Session or message ids that many users have. Where most are so, they are each user's own numbering."""
+    common, are_placeholders = _of_many_users(coded, column)
+    return common if are_placeholders else common.clear()
+
+
+def _of_many_users(coded: pl.DataFrame, column: str) -> tuple[pl.Series, bool]:
+    """Such ids, and whether they are placeholders: if most are so, they are each user's numbering."""
     ids = coded[column].drop_nulls().value_counts()
     common = ids.filter(pl.col("count") > _MOST_PEOPLE)[column]
     if len(common):
         users = coded.filter(pl.col(column).is_in(common.implode())).group_by(column)
         common = users.agg(pl.col(USER).n_unique()).filter(pl.col(USER) > _MOST_PEOPLE)[column]
-    return common if len(ids) == 1 or len(ids) > _OUTLIER * len(common) else common.clear()
+    return common, len(ids) == 1 or len(ids) > _OUTLIER * len(common)
 
 
 def _unless(column: str, ids: pl.Series) -> pl.Expr:

@@ -16,6 +16,7 @@ from markov_rca.sources.masking import mask, masked
 from markov_rca.sources.naming import rename
 
 _MAX_ATTRIBUTE_CHARACTERS = 200
+_ROUNDED = r"^-?\d([.,]\d{1,5})?E\+\d\d$"
 
 
 @dataclass
@@ -51,7 +52,9 @@ class Unreadable:
 
 
 def note_skipped(files: Sequence[str], quality: QualityLog) -> None:
-    quality.add("skipped_files", "files were no event logs, and were skipped", len(files), listed(files, 6))
+    quality.add(
+        "skipped_files", "files were copies or no event logs, and were skipped", len(files), listed(files, 6)
+    )
 
 
 def clean(
@@ -102,6 +105,12 @@ def with_usable_ids(batch: pl.DataFrame) -> pl.DataFrame:
             raise InputError(
                 f"A value in the {column.name} field has {_longest(column):,} bytes, and the limit is "
                 f"{limits.MAX_FIELD_BYTES:,}: check that it is the right field, or remove the row."
+            )
+    for column in batch.head(100).select(ids):
+        if 2 * (rounded := column.filter(column.str.contains(_ROUNDED))).len() > column.count():
+            raise InputError(
+                f"A spreadsheet has rounded the ids in the {column.name} field, such as {rounded[0]}, so "
+                "different ones are now equal: use the original export, or import that column as text."
             )
     return batch.with_columns(usable_ids(batch[role]) for role in ids)
 

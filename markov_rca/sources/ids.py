@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from markov_rca.columns import KNOWN_USER, MESSAGE_ID, SESSION, USER
+from markov_rca.columns import KNOWN_USER, MESSAGE_ID, OTHER_USER, SESSION, USER
 
 # What programs write when they have no id. The analysis finds others by how they behave.
 _PLACEHOLDERS = ("undefined", "null", "none", "nil", "nan", "na", "n/a", "<na>", "(null)", "(not set)", "\\n")
@@ -34,7 +34,8 @@ def usable_ids(ids: pl.Series) -> pl.Series:
 
 def written_ids(batch: pl.DataFrame) -> list[str]:
     """The columns of ids that are still text."""
-    return [role for role in (USER, KNOWN_USER, SESSION, MESSAGE_ID) if batch.schema.get(role) == pl.String]
+    roles = (USER, KNOWN_USER, OTHER_USER, SESSION, MESSAGE_ID)
+    return [role for role in roles if batch.schema.get(role) == pl.String]
 
 
 def with_hashed_ids(batch: pl.DataFrame) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from markov_rca.columns import (
     EVENT,
     KNOWN_USER,
     MESSAGE_ID,
+    OTHER_USER,
     SEQUENCE,
     SESSION,
     TIMESTAMP,
@@ -112,7 +113,7 @@ class Layout:
         """From the source's own columns to the table of `markov_rca.columns`. No row is dropped."""
         raw = unpacked(raw, self._fields(attributes, time=False), self.packed)
         events = {TIMESTAMP: times}
-        for role in (EVENT, USER, KNOWN_USER, SESSION, MESSAGE_ID, CLIENT, PLATFORM):
+        for role in (EVENT, USER, KNOWN_USER, OTHER_USER, SESSION, MESSAGE_ID, CLIENT, PLATFORM):
             if role in self.roles:
                 events[role] = self._texts(raw, role)
         if NANOSECONDS in self.roles:
@@ -154,7 +155,7 @@ class Layout:
 
     def _texts(self, raw: pl.DataFrame, role: str) -> pl.Series:
         candidates = [text_column(raw[field]) for field in self.roles[role]]
-        return first_usable(candidates, are_ids=role in (USER, KNOWN_USER, MESSAGE_ID))
+        return first_usable(candidates, are_ids=role in (USER, KNOWN_USER, OTHER_USER, MESSAGE_ID))
 
     def _fields(self, attributes: bool, time: bool = True) -> list[str]:
         unwanted = (*(() if time else _OF_THE_TIME), *(() if attributes else (USER_AGENT,)))
@@ -253,7 +254,8 @@ def find_layout(
         usual[EVENT] = ()  # a table of people, such as Segment's `identifies`
 
     roles = usual | _required_fields(names, reading, usual)
-    for role in (*OPTIONAL, CLIENT, PLATFORM, NANOSECONDS):
+    roles[OTHER_USER] = () if vendor else roles[USER][1:]
+    for role in (*OPTIONAL, OTHER_USER, CLIENT, PLATFORM, NANOSECONDS):
         named, fix = getattr(reading.fields, role, None), f"correct events.fields.{role}"
         if named:
             roles[role] = (_named(names, named, fix) if role in OPTIONAL else names.require([named], fix),)

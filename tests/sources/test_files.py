@@ -263,3 +263,38 @@ def test_a_field_that_only_the_last_rows_have_is_found(tmp_path, name):
     log.write_ndjson(tmp_path / "log.jsonl")
     log.write_parquet(tmp_path / "log.parquet", row_group_size=1_000)
     assert ("iOS",) in rows(open_files(tmp_path / name, ZONE), "@properties.os")
+
+
+def test_a_log_goes_on_over_sheets_and_a_filtered_copy_adds_nothing(tmp_path):
+    book = openpyxl.Workbook()
+    for objects in (OBJECTS[:1], OBJECTS[1:], OBJECTS[:1]):
+        sheet = book.create_sheet()
+        for row in [OBJECTS[0], *(each.values() for each in objects)]:
+            sheet.append(list(row))
+    book.save(tmp_path / "events.xlsx")
+    assert rows(open_files(tmp_path / "events.xlsx", ZONE)) == EVENTS
+
+
+def test_a_copy_of_a_file_is_named_and_not_counted(tmp_path):
+    (tmp_path / "events.csv").write_bytes(CLEAN.encode())
+    (tmp_path / "events.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    events, notes = read(open_files(tmp_path, ZONE))
+    assert (len(events), notes["skipped_files"].count) == (2, 1)
+
+
+def test_ids_that_a_spreadsheet_rounded_are_refused(saved):
+    with pytest.raises(InputError, match="rounded the ids"):
+        rows(saved(CLEAN.replace("007,", "1.2E+17,").replace("\n7,", "\n1.23457E+17,")))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [{"data": {"events": OBJECTS}}],
+        [{"sessions": [{"user": u, "events": [{"name": e, "time": t.isoformat()}]} for u, e, t in EVENTS]}],
+        [{"user": u, "event": e, "ts": t.isoformat(), "items": [{"sku": 1}]} for u, e, t in EVENTS],
+    ],
+    ids=["an answer in an answer", "sessions", "an event's own items"],
+)
+def test_events_are_told_from_what_holds_them(saved, lines):
+    assert rows(saved("\n".join(map(json.dumps, lines)), "events.json")) == EVENTS

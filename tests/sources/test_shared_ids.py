@@ -100,3 +100,22 @@ def test_each_users_own_session_numbers_are_obeyed():
     second_half = LOG.groupby("user").cumcount() >= 2
     numbered = counts(LOG.assign(visit=second_half + 1), session_column="visit")
     assert numbered == counts(LOG.assign(visit=DEVICE + second_half.astype(str)), session_column="visit")
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        {"anonymous_id": DEVICE.mask(IS_GUEST, "blocked"), "device_id": "x" + DEVICE},
+        {"visitor_id": NUMBER.mask(IS_GUEST, 0), "session_id": NUMBER + 7},
+        {"user_id": ACCOUNT.mask(IS_GUEST, "0"), "distinct_id": DEVICE},
+        {"visitor_id": DEVICE.mask(NUMBER % 2 == 0, "-"), "device_id": DEVICE, "uid": ACCOUNT.mask(IS_GUEST)},
+    ],
+    ids=" ".join,
+)
+def test_the_next_id_column_stands_in_for_a_placeholder(ids):
+    assert counts(STEPS.assign(**ids)) == counts(LOG)
+
+
+def test_message_ids_that_everyone_has_drop_only_repeats_of_the_same_time():
+    events = LOG.assign(message_id=LOG.groupby("user").cumcount() % 3)
+    assert counts(pd.concat([events, events])) == counts(LOG)

@@ -1,5 +1,6 @@
 """Opening a file of any format as flat columns."""
 
+import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -36,7 +37,9 @@ def opened_files(
     """What `find_files` found, unpacked and opened, each with its name. None stands for an empty one.
 
     What merely lies in a folder or zip file, and is no table of the right sort, is added to `skipped`.
+    So is a copy, such as a zip file's content beside it.
     """
+    seen: set[tuple[object, ...]] = set()
     for packed, is_named in files.items():
         for path, name in plain_files(packed):
             suffix = path.suffix.lower()
@@ -52,10 +55,25 @@ def opened_files(
                 if is_meant:
                     raise
                 file = None
-            if file or is_meant:
+            # Folders such as client=acme/ are part of the content.
+            content = file and (
+                _digest(path),
+                *(part for part in (packed.parent / name).parent.parts if "=" in part),
+            )
+            if content not in seen and (file or is_meant):
+                seen.update([content] if content else ())
                 yield path, name, file
             else:
                 skipped.append(name)
+
+
+def _digest(path: Path) -> bytes:
+    """Of a large file only the size and the two ends, as Parquet is otherwise read only in part."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES // 16)
+        file.seek(max(size - _HEAD_BYTES // 16, len(head)))
+        return hashlib.sha256(b"%d %b%b" % (size, head, file.read())).digest()
 
 
 def _open_file(path: Path, name: str, find_columns: Callable[[FieldNames], object]) -> DataFile | None:

@@ -25,10 +25,11 @@ from markov_rca.sources.documents import (
 from markov_rca.sources.json_columns import SAMPLE_ROWS, read_objects, varied
 from markov_rca.sources.layout import FieldNames
 from markov_rca.sources.limits import line_too_long
+from markov_rca.sources.vendors import USUAL_NAMES, VAGUE_EVENT_NAMES
 
 _BATCH_CHARACTERS = 8 * 2**20
 _BETWEEN_ITEMS = re.compile(r"[\s,\[\]]*")
-_ENVELOPES = ("events", "anomalies", "batch", "results", "data", "rows", "records", "items")
+_ENVELOPES = ("events", "anomalies", "batch", "results", "data", "rows", "records", "items", "sessions")
 
 
 class JsonFile:
@@ -126,6 +127,18 @@ def _enclosed(value: Document) -> list[Document] | None:
         return [shared | row for row in rows]
     for key in _ENVELOPES if len(value) < 6 else ():
         rows = value.get(key)
-        if type(rows) is list and not any(re.search("time|start", name) for name in value):
-            return [row for row in rows if type(row) is dict]
+        if type(rows) is dict and len(value) < 3 and (inner := _enclosed(rows)) and not _is_a_row(value):
+            return inner
+        if type(rows) is list and not _is_a_row(value):
+            return [each for row in rows if type(row) is dict for each in _enclosed(row) or [row]]
     return None
+
+
+def _is_a_row(value: Document) -> bool:
+    """An event may have a list of its own, such as an order's `items`."""
+    names = FieldNames(list(value), "")
+    is_event = all(
+        any(map(names.has, usual))
+        for usual in (USUAL_NAMES["timestamp"], (*USUAL_NAMES["event"], *VAGUE_EVENT_NAMES))
+    )
+    return is_event or any(re.search("time|start", name) for name in value)

@@ -115,15 +115,20 @@ def _rows(head: str) -> Iterator[tuple[tuple[int, str], list[str]]]:
 
 
 class WorkbookFile:
-    """The first sheet that has the header."""
+    """The first sheet that has the header, and those that go on under the same one."""
 
     def __init__(self, path: Path, name: str, find_columns: Callable[[FieldNames], object]) -> None:
         rows = (
-            (sheet[number + 1 :], cells)
+            ((sheet[number + 1 :], cells), cells)
             for sheet in _sheets(path, name)
             for number, cells in enumerate(sheet.head(ROWS_SEARCHED).iter_rows())
         )
-        self._cells, self.names = find_header(rows, name, find_columns)
+        (self._cells, header), self.names = find_header(rows, name, find_columns)
+        for (more, _), cells in rows:
+            if cells == header:  # it may be a filtered copy, so only new rows count
+                more.columns = columns = self._cells.columns
+                more = more.join(self._cells, on=columns, how="anti", nulls_equal=True)
+                self._cells = pl.concat([self._cells, more])
         self._columns = self.names.all
         self.names = _with_packed_fields(self)
 
