@@ -128,9 +128,13 @@ def _shows(fit: Fit, measure: Measured, now: np.ndarray, *others: np.ndarray) ->
         gets_through = measure.values != (name == "exits")
         most = 1 - fit.likelihood.strength * fault.share * _LEAST_SHOWN
         return any(gets_through[now].mean() < most * gets_through[each].mean() for each in compared)
-    values = np.log1p(measure.values.astype(float))
-    least = _LEAST_RISE if measure.unit == "share" else 1
-    return any(values[now].mean() > least * values[each].mean() for each in compared)
+    if measure.unit == "share":  # in enough of the sessions that it is said to have hit
+        least = _LEAST_SHOWN * fit.hits / len(now) if fault.event else 0
+        rises = [(measure.values[now].mean(), measure.values[each].mean()) for each in compared]
+        return any(own > max(_LEAST_RISE * usual, usual + least) for own, usual in rises)
+    return any(
+        np.log1p(measure.values[now]).mean() > np.log1p(measure.values[each]).mean() for each in compared
+    )
 
 
 def _has_held(fit: Fit) -> bool:

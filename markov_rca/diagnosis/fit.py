@@ -34,6 +34,11 @@ class Fit:
         return self.effect.fault
 
     @property
+    def hits(self) -> float:
+        """Of the window's sampled sessions."""
+        return self.likelihood.strength * self.totals.expected[0, self.effect.anchor] * self.effect.hit_share
+
+    @property
     def is_solid(self) -> bool:
         return self.score >= constants.SOLID_SCORE
 

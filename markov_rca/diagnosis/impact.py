@@ -125,7 +125,8 @@ def cost_of(fit: Fit, since: int, final: NullModel, evidence: Evidence, is_edite
         [size * per_session(replace(fit.null, known=()).totals(subgroup).mean[0]), before @ counts]
     )
     moved = scale @ counts - plain
-    change = change.clip(moved.min(axis=0).clip(max=0) + predicted.clip(max=0), moved.max(axis=0).clip(0))
+    most = np.where(predicted > 0, moved.max(axis=0), moved.min(axis=0)).clip(0)
+    change = change.clip(moved.min(axis=0).clip(max=0) + predicted.clip(max=0), most)
     variance += sampling * np.abs(change)
 
     observed = _observed(evidence, labels_of(subgroup.segment, sessions), since)

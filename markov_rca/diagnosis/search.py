@@ -79,6 +79,12 @@ class Search:
         )
         return sorted(map(pooled, _first_of_each(located, _place, 1)), key=lambda fit: -fit.score)
 
+    def relocated(self, fit: Fit, null: NullModel) -> Fit:
+        """The same fault, against other controls."""
+        effects = _effects(null, [fit.fault])
+        fits = self._fits(null, [(each, fit.subgroup) for each in effects])
+        return next(iter(fits and self._located(fits[0], effects)), fit)
+
     def _shortlist(self, null: NullModel, least: float | None) -> list[tuple[Effect, Subgroup]]:
         grid, totals = self._grid, null.grid_totals(self._grid)
         taken = {each for known in null.known for each in _claims(known.effect.fault)}
@@ -178,12 +184,10 @@ class Search:
             for effect, likelihood in zip(
                 effects, likelihoods(null, totals, volume_of(null.sessions, subgroup), effects), strict=True
             ):
-                hits = likelihood.strength * totals.expected[0, effect.anchor] * effect.hit_share
-                if hits >= fewest and not (subgroup.segment and effect.fault.growth):
-                    score = (
-                        likelihood.log_bayes_factor + float(self._log_prior(null, effect, totals)[0]) - cost
-                    )
-                    fits.append(Fit(effect, subgroup, null, totals, likelihood, score))
+                score = likelihood.log_bayes_factor + float(self._log_prior(null, effect, totals)[0]) - cost
+                fit = Fit(effect, subgroup, null, totals, likelihood, score)
+                if fit.hits >= fewest and not (subgroup.segment and effect.fault.growth):
+                    fits.append(fit)
         return fits
 
     def _log_prior(self, null: NullModel, effect: Effect, totals: Totals) -> np.ndarray:

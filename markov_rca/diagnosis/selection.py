@@ -89,9 +89,13 @@ def _known(fit: Fit) -> KnownFault:
 
 def _dated(search: Search, fit: Fit) -> Fit:
     """A fault that began among the controls is looked for again, against those before it."""
-    if not fit.is_among_controls:
-        return fit
     sessions, onset = fit.null.sessions, fit.timing.onset
+    if sessions.has_day_before and not fit.is_among_controls:
+        # Where it has run for hours, the day before makes it look ordinary, and so hides its onset.
+        other = search.relocated(fit, fit.null.with_controls(sessions.in_weeks))
+        onset = other.timing.onset if other.score > 2 * fit.score else onset
+    if onset >= -constants.LATEST_ALERT_MINUTES:
+        return fit
     null = fit.null.with_controls(sessions.in_weeks | sessions.is_control & (sessions.last_minute < onset))
     is_same = [
         each

@@ -82,3 +82,10 @@ def test_one_earlier_week_alone_finds_causes_as_seldom_as_with_the_day_before(st
             found[before] += markov_rca.analyze(store[is_kept], start, end).verdict == "cause_found"
     assert found[HOUR] <= found[DAY + HOUR] + 1
     assert found[HOUR] <= 2
+
+
+def test_a_change_of_the_day_before_is_not_dated_at_the_windows_start(store):
+    start = pd.Timestamp("2020-11-12 20:00Z")
+    report = report_on(weeks_up_to(store, start), start, start + 10 * HOUR)
+    (cause,) = [each for each in report["causes"] if each["event"] == "begin_checkout"]
+    assert (cause["kind"], cause["preexisting"]) == ("duplicate", True)
