@@ -44,7 +44,9 @@ def analyze(source: EventSource, request: Request) -> Report:
         return report
     # An event may have stopped instead. If it is only late, users go on past it, and nobody has alerted.
     later, alerted = as_of(of_the_log), {each.event for each in request.anomalies}
-    is_late = later.cause and later.cause.kind == "tracking_lost" and later.cause.event not in alerted
+    cause, goals = later.cause, {each.event for each in later.changes if each.is_goal}
+    is_last = cause and cause.event in goals and cause.kind != "error" and not cause.segment  # none follows
+    is_late = cause and (cause.kind == "tracking_lost" or is_last) and cause.event not in alerted
     # A fault silences the steps after it too, and then the longer window has all of its cost.
     events, more = ({each.event for each in one.named_causes} for one in (report, later))
     is_in_both = report.cause and report.cause.event in [each.event for each in later.causes]

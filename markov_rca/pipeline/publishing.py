@@ -121,13 +121,15 @@ def _links_to_examples(report: Report, template: str | None) -> list[Link]:
 
 def _is_more_of(report: Report, other: Report) -> bool:
     is_accepted = other.incident.recovery == "accepted"
+    # In a short window, a fault that is still open elsewhere may show only as an old change.
+    own = faults_in(report, other.named_causes if other.incident.status == "open" else ())
     faults = [
         each
-        for each in report.named_causes
+        for each in own
         if not is_accepted or each.preexisting or (each.onset and each.onset < other.incident.end)
     ]
     known = faults_in(other, faults)
-    return bool(faults) and all(is_known(each, known, is_accepted) for each in faults_in(report))
+    return bool(faults) and all(is_known(each, known, is_accepted) for each in own)
 
 
 def news_mode(

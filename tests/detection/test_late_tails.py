@@ -40,6 +40,11 @@ def test_a_late_tail_is_no_cause(shop, minutes):
     assert named(analysed(shop, 120, minutes)) == []
 
 
+@pytest.mark.parametrize("event", ["cart", "purchase"])
+def test_nor_is_that_of_one_event(shop, event):
+    assert named(analysed(shop, 120, 25, event)) == []
+
+
 def test_a_late_tail_does_not_outrank_a_fault(shop):
     report = analysed(inject(shop, PAYMENT), 75, 30)
     assert (named(report), report.severity) == ([("blocked", "payment")], "critical")

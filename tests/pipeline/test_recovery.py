@@ -224,3 +224,13 @@ def test_an_accepted_fault_that_grows_far_worse_is_news(site, receiver, has_aler
         site.alert("purchase", 15)
     site.run(18)
     assert receiver.types == ["opened", "resolved", "opened"]
+
+
+def test_a_short_alert_on_a_slow_step_that_is_followed_joins_its_incident(site, receiver):
+    slow = "slow", "checkout", 9, 15, {"seconds": 90}
+    site.write_events(log_with(slow, sessions_per_day=2000, seed=5, until=24))
+    site.alert("checkout", 9, 11)
+    site.run(12.5)
+    site.alert("checkout", 12.6, 13)
+    site.run(13.2)
+    assert receiver.types == ["opened"]
