@@ -1,4 +1,4 @@
-"""The fleet's events and alerts: 160 clients on 3 platforms, of which 100 scopes have an incident.
+"""The fleet's events and alerts: 100 scopes with an incident each.
 
 An incident has 5,000 to 50,000 events and lasts 2 to 8 hours. Its scope holds all that a diagnosis may read:
 the day before, and the same hours of four earlier weeks. There are ten such logs. Each serves ten scopes,
@@ -39,9 +39,8 @@ def fill(database: Database) -> list[Anomaly]:
         return database[COLLECTION.format(**scope._asdict())]
 
     logs, hours = len(WINDOW_EVENTS), {HUGE: 8, FAILING: 8}
-    for number, scope in enumerate(SCOPES):
-        if number < INCIDENTS:
-            hours[scope] = WINDOW_HOURS[number % logs]
+    for number, scope in enumerate(SCOPES[:INCIDENTS]):
+        hours[scope] = WINDOW_HOURS[number % logs]
         if number < logs:
             insert(collection(scope), _log(WINDOW_EVENTS[number], hours[scope], number, 4, 24 * _HOUR))
         else:

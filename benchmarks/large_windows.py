@@ -1,6 +1,7 @@
 """How time and memory grow from 5 to 50 million events in one window, from Parquet and CSV.
 
 With `--mongodb` it measures MongoDB instead, which takes about a quarter of an hour, most of it to load.
+Numbers choose other sizes, in millions.
 """
 
 import sys
@@ -79,7 +80,7 @@ def main() -> None:
     rows = []
     for kind in ["mongodb"] if "--mongodb" in sys.argv else ["parquet", "csv"]:
         per_event = []
-        for copies in MILLIONS:
+        for copies in [int(each) for each in sys.argv[1:] if each.isdigit()] or MILLIONS:
             with ExitStack() as stack:
                 if kind == "mongodb":
                     settings = _in_mongodb(log, copies, stack.enter_context(Mongo()).uri)

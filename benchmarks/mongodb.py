@@ -1,5 +1,6 @@
 """Reading and diagnosing a window of a million events from MongoDB, beside `DataFrame(list(find()))`."""
 
+import sys
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -144,7 +145,7 @@ def main() -> None:
         fill(server.uri)
         print(f"About {EVENTS:,} events in the window. CPU is the client's and the server's.\n")
         rows = []
-        for shape in SHAPES:
+        for shape in sys.argv[1:] or SHAPES:
             read_ours(server.uri, shape)  # both sides find the documents in the server's cache
             for work, contenders in contests.items():
                 rows.append(_row(work, shape, server, contenders))
