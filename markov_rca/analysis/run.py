@@ -89,6 +89,7 @@ def report_of(gathered: Periods, request: Request) -> Report:
         quiet_day=bool(evidence and is_quiet_day(causes, evidence)),
         window=Period(**_period(gathered.window)),
         baseline=_baseline(gathered.choice),
+        earlier_weeks=[Period(**_period(week)) for week in gathered.choice.other_fit_weeks],
         journeys=evidence and summarise(evidence, request.visit_model),
         quality=quality,
         rank=rank,

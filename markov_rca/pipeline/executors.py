@@ -112,6 +112,11 @@ def _has_less_data(report: Report, stored: Report, source: EventSource) -> bool:
             return False
         return source.size(stored.incident.scope, Span(old.start, old.end)) < old.events
 
+    # The oldest weeks expire first. Doing without them is better than missing news of the window.
+    is_settled = stored.incident.status == "resolved" and report.window == stored.window
+    weeks = {week.start: week for week in report.earlier_weeks}
+    if is_settled and any(has_shrunk(old, weeks.get(old.start)) for old in stored.earlier_weeks):
+        return True
     return has_shrunk(stored.window, report.window) or (
         # A growing incident is followed for as long as it has any baseline.
         (report.baseline is None or report.window.end <= stored.window.end)

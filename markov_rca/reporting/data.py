@@ -100,6 +100,7 @@ class ReportData(Record):
     quiet_day: bool = Field(False, description="Everyone's visits fell as the day began, as on a holiday.")
     window: Period
     baseline: Baseline | None = Field(description="Null where no earlier week has data.")
+    earlier_weeks: list[Period] = Field([], description="Before the baseline: they show what is usual.")
     journeys: Journeys | None = None
     quality: list[QualityNote] = []
     rank: Rank = "evidence"

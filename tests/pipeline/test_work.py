@@ -235,7 +235,9 @@ def test_a_worker_process_that_is_killed_fails_one_incident_and_the_rest_equal_t
     assert [report == by_threads[report.incident.id] for report in outcome.reports] == [True] * 3
 
 
-@pytest.mark.parametrize("kept_from", [24, 15.5, -24], ids=["all", "half the window", "the baseline"])
+@pytest.mark.parametrize(
+    "kept_from", [24, 15.5, -24, -8 * 24], ids=["all", "half the window", "the baseline", "earlier weeks"]
+)
 def test_a_report_outlives_its_events(site, kept_from):
     site.alert("checkout", 14, 17)
     site.run(20)
