@@ -1,5 +1,7 @@
-FROM python:3.12.11-slim-bookworm AS build
-RUN pip install --no-cache-dir uv==0.14.0
+FROM python:3.15.1-slim-trixie AS build
+# hmmlearn has no wheel for this Python, so it is compiled.
+RUN apt-get update && apt-get install --yes --no-install-recommends g++
+RUN pip install --no-cache-dir uv==0.14.1
 ENV UV_PROJECT_ENVIRONMENT=/opt/markov-rca UV_COMPILE_BYTECODE=1
 WORKDIR /source
 # The dependencies have a layer of their own, which a change to the code does not rebuild.
@@ -10,7 +12,7 @@ COPY markov_rca markov_rca
 COPY flows flows
 RUN uv sync --frozen --no-dev --extra dask --extra hmm --extra postgres --no-editable
 
-FROM python:3.12.11-slim-bookworm
+FROM python:3.15.1-slim-trixie
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends curl \
     && rm -rf /var/lib/apt/lists/* \

@@ -1,4 +1,4 @@
-# Needs only Python 3.11+ and make. uv is installed into .tools/ unless it is on the PATH.
+# Needs Python 3.15 and make, and for the tests a C++ compiler. uv is installed into .tools/ unless it is on the PATH.
 PYTHON ?= python3
 UV ?= $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin

@@ -17,6 +17,7 @@ from markov_rca.settings.loading import load_settings
 from markov_rca.settings.root import Settings
 from markov_rca.sources.base import EventSource
 from markov_rca.times import parse_range
+lazy from markov_rca.pipeline.cluster import dask_workers
 
 
 @flow(name="markov-rca-pass", persist_result=False)
@@ -70,8 +71,6 @@ def _open_executor(
 ) -> AbstractContextManager[Executor]:
     if not settings.pipeline.dask_scheduler:
         return choose_executor(settings, events, analyses)
-    from markov_rca.pipeline.cluster import dask_workers
-
     return dask_workers(settings.pipeline.dask_scheduler, prefect_task=analyse_incident)
 
 

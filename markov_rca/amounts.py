@@ -6,6 +6,8 @@ from contextlib import suppress
 from math import isfinite
 from unicodedata import normalize
 
+lazy from price_parser import Price
+
 _DECIMAL_MARK = re.compile(r"([.,])(\d{1,2}|\d{4,})\D*$")  # before three digits, it may mark thousands
 
 
@@ -23,7 +25,5 @@ def _amount(text: str, decimal_mark: str) -> tuple[float | None, str | None]:
     if decimal_mark == ".":
         with suppress(ValueError):
             return float(text), None
-    from price_parser import Price
-
     price = Price.fromstring(text, decimal_separator=decimal_mark)
     return price.amount_float and price.amount_float * (-1 if "-" in text else 1), price.currency

@@ -8,19 +8,20 @@ those with no zone are in `timezone`. `reading` takes `user_column=`, `time_colu
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta, tzinfo
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from markov_rca.analysis.one_off import Time, one_off
 from markov_rca.settings.base import typed
 from markov_rca.settings.detection import DetectionSettings
 from markov_rca.times import parse_range
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from markov_rca.analysis.comparison import Comparison
-    from markov_rca.reporting.report import Report
-    from markov_rca.values import Rank
+lazy from markov_rca.analysis import comparison, run
+lazy from markov_rca.analysis.comparison import Comparison
+lazy from markov_rca.pipeline.replay import replay_call
+lazy from markov_rca.reporting.anomalies import anomaly_frame
+lazy from markov_rca.reporting.report import Report
+lazy from markov_rca.values import Rank
 
 
 def compare(
@@ -32,10 +33,8 @@ def compare(
     now: Time | None = None,
     session_gap: timedelta | str | None = None,
     **reading: Any,
-) -> "Comparison":
+) -> Comparison:
     """The matrices of `[start, end)` and of the same local hours a week earlier, and their difference."""
-    from markov_rca.analysis import comparison
-
     with one_off(events, start, end, timezone=timezone, now=now, session_gap=session_gap, **reading) as call:
         return comparison.compare(call.source, call.only_request())
 
@@ -49,26 +48,22 @@ def analyze(
     timezone: str | tzinfo = "UTC",
     now: Time | None = None,
     goals: Sequence[str] | None = None,
-    rank: "Rank | None" = None,
+    rank: Rank | None = None,
     **options: Any,
-) -> "Report":
+) -> Report:
     """Name the cause of what changed in `[start, end)`, or in the one incident that `anomalies` make up.
 
     `anomalies` is a DataFrame, a list of dicts or a file, with `event`, `start` and `end`. `goals` are the
     events to count the cost in. `options` takes `value`, the field that holds a goal's worth in money,
     `session_gap`, `holidays`, `baseline_start`, `segment`, `client`, `platform` and the reading options.
     """
-    from markov_rca.analysis import run
-
     options |= {"anomalies": anomalies, "timezone": timezone, "now": now, "goals": goals, "rank": rank}
     with one_off(events, start, end, **options) as call:
         return run.analyze(call.source, call.only_request())
 
 
-def analyze_incidents(events: Any, anomalies: Any = None, **options: Any) -> list["Report"]:
+def analyze_incidents(events: Any, anomalies: Any = None, **options: Any) -> list[Report]:
     """A report for each incident, with the options of `analyze`. With no anomalies, it detects them first."""
-    from markov_rca.analysis import run
-
     with one_off(events, anomalies=anomalies, **options) as call:
         return [run.analyze(call.source, request) for request in call.requests()]
 
@@ -81,10 +76,8 @@ def detect(
     timezone: str | tzinfo = "UTC",
     detection: Mapping[str, Any] | None = None,
     **options: Any,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """The anomalies in counts and conversions, judged against their past. `detection` is as in the config."""
-    from markov_rca.reporting.anomalies import anomaly_frame
-
     settings = typed(DetectionSettings, **detection or {})
     with one_off(events, start, end, timezone=timezone, **options) as call:
         return anomaly_frame(call.detected(settings))
@@ -103,8 +96,6 @@ def replay(
     It takes the options of `analyze`. Each `timestamp` is the simulated time of sending. Nothing is stored
     or sent.
     """
-    from markov_rca.pipeline.replay import replay_call
-
     settings = typed(DetectionSettings, **detection or {})
     with one_off(events, **options) as call:
         times = parse_range(start, end, call.zone, options.get("day_first"))

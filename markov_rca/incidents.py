@@ -102,16 +102,16 @@ class _Group:
     known_ids: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, anomalies: Iterable[Anomaly], now: datetime, known_ids: list[str]) -> "_Group":
+    def of(cls, anomalies: Iterable[Anomaly], now: datetime, known_ids: list[str]) -> _Group:
         members = list(anomalies)
         starts = [each.start for each in members]
         ends = [each.end_as_of(now) or max(now, each.start) + CLOCK_SKEW for each in members]
         return cls(min(starts), max(starts), max(ends), members, known_ids)
 
-    def can_take(self, later: "_Group", longest: timedelta) -> bool:
+    def can_take(self, later: _Group, longest: timedelta) -> bool:
         return later.start < self.end and later.last_start < self.start + longest
 
-    def take(self, later: "_Group") -> None:
+    def take(self, later: _Group) -> None:
         self.last_start = max(self.last_start, later.last_start)
         self.end = max(self.end, later.end)
         self.members += later.members

@@ -7,6 +7,9 @@ from difflib import get_close_matches
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
+lazy from dateutil import parser
+lazy from pytimeparse2 import parse
+
 from markov_rca.errors import InputError
 from markov_rca.values import Span, from_ns
 
@@ -53,8 +56,6 @@ def parse_time(value: Any, zone: ZoneInfo, day_first: bool | None = None) -> dat
 
 def parse_deadline(text: str, zone: ZoneInfo, now: datetime) -> datetime:
     """A time, or a length from now such as 4h."""
-    from pytimeparse2 import parse
-
     is_length = re.fullmatch(r"\s*(\d{1,4}(\.\d+)?\s*[a-zA-Z]+\s*)+", text)
     seconds = parse(text) if is_length else None
     if isinstance(seconds, int | float):
@@ -82,7 +83,6 @@ def day_order(texts: Iterable[str], day_first: bool | None) -> bool | None:
 
 def parse_text(text: str, zone: ZoneInfo, day_first: bool | None) -> datetime | None:
     """A whole date in any spelling, or None. It is naive unless the text gives an offset."""
-    from dateutil import parser
 
     def offset_of(name: str | None, seconds: int | None) -> tzinfo | None:
         if seconds is not None:
@@ -101,7 +101,7 @@ def parse_text(text: str, zone: ZoneInfo, day_first: bool | None) -> datetime | 
             parser.parse(text, default=default, dayfirst=swap, tzinfos=offset_of)
             for default in _TWO_UNLIKE_DATES
         )
-    except (ValueError, OverflowError, ArithmeticError):
+    except ValueError, OverflowError, ArithmeticError:
         return None
     return first if first == second else None  # they differ if part of the date is missing
 

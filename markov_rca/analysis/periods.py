@@ -131,10 +131,10 @@ class _Week:
     def window(self) -> Window:
         return self._reader.counterpart(self.span)
 
-    def flaw(self, references: list[Window], nearer: list["_Week"]) -> _Flaw | None:
+    def flaw(self, references: list[Window], nearer: list[_Week]) -> _Flaw | None:
         return self.calendar_flaw or self.hole(references) or self.unlikeness(references[0], nearer)
 
-    def unlikeness(self, window: Window, nearer: list["_Week"]) -> _Flaw | None:
+    def unlikeness(self, window: Window, nearer: list[_Week]) -> _Flaw | None:
         """A week from before a launch, say. It is far from the window, where a nearer week is not."""
 
         def is_far(other: Window) -> bool:

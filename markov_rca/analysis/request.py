@@ -45,10 +45,10 @@ class Request:
             )
 
     @classmethod
-    def configured(cls, settings: Settings, scope: Scope, span: Span, **fields: Any) -> "Request":
+    def configured(cls, settings: Settings, scope: Scope, span: Span, **fields: Any) -> Request:
         return cls(span, scope, settings.zone, settings.analysis, holidays=settings.holidays, **fields)
 
-    def with_anomalies(self, known: Iterable[Anomaly], incident: Incident | None = None) -> "Request":
+    def with_anomalies(self, known: Iterable[Anomaly], incident: Incident | None = None) -> Request:
         """`known` should cover `reach`. With no incident, the window's own are those that overlap it."""
         known = [each for each in known if each.scope == self.scope]
         if incident:

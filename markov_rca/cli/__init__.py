@@ -2,6 +2,7 @@
 
 import sys
 from typing import Annotated, Any
+lazy from importlib.metadata import version
 
 import typer
 
@@ -50,8 +51,6 @@ def build_app() -> typer.Typer:
 
 def _print_version(is_asked: bool) -> None:
     if is_asked:
-        from importlib.metadata import version
-
         typer.echo(version("markov-rca"))
         raise typer.Exit
 

@@ -24,6 +24,8 @@ from markov_rca.settings.root import Settings
 from markov_rca.sources.opening import open_events
 from markov_rca.times import parse_range
 from markov_rca.values import SEVERITIES
+lazy from markov_rca.pipeline.detect import detect_and_write, forget_counts
+lazy from markov_rca.pipeline.replay import replay_call
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,6 @@ def query(
 def detect(asked: Query, write: bool, recount: bool, format: str, output: Path | None) -> None:
     call, outcome = asked.call, None
     if asked.settings and (write or recount):
-        from markov_rca.pipeline.detect import detect_and_write, forget_counts
-
         if recount:
             forget_counts(asked.settings)
         if write:
@@ -97,8 +97,6 @@ def detect(asked: Query, write: bool, recount: bool, format: str, output: Path |
 
 
 def replay(asked: Query, format: str, output: Path | None) -> None:
-    from markov_rca.pipeline.replay import replay_call
-
     replayed = replay_call(asked.call, asked.detection, asked.start, asked.end, asked.settings, track)
     messages = list(replayed.messages)
     if format == "json":

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from rich import box
@@ -23,7 +23,6 @@ from markov_rca.reporting.text import visible
 
 _FORMAT_OF_SUFFIX: dict[str, Format] = {".json": "json", ".md": "markdown", ".html": "html", ".csv": "csv"}
 _PIPED_WIDTH = 1000  # so that a row stays on one line for grep
-T = TypeVar("T")
 
 
 def check_output(output: Path | None, inputs: Sequence[Path | None] = ()) -> None:
@@ -104,6 +103,6 @@ def progress_bar(*columns: ProgressColumn) -> Progress:
     )
 
 
-def track(items: Iterable[T], description: str, total: float | None = None) -> Iterable[T]:
+def track[T](items: Iterable[T], description: str, total: float | None = None) -> Iterable[T]:
     with progress_bar() as bar:
         yield from bar.track(items, total, description=description)

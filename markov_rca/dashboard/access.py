@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import parse_qs, quote, unquote, urlencode
 
 import streamlit as st
+lazy from authlib.integrations.starlette_client import StarletteOAuth2App
 
 from markov_rca.errors import InputError
 from markov_rca.reporting.text import markdown_text
@@ -30,8 +31,6 @@ def check_set_up(allow: Sequence[str]) -> None:
 
 def complete_claims_at_sign_in() -> None:
     """Streamlit keeps only the ID token's claims. Okta has `email_verified` only at its UserInfo endpoint."""
-    from authlib.integrations.starlette_client import StarletteOAuth2App
-
     parse: Any = StarletteOAuth2App.parse_id_token
 
     async def with_user_info(app: Any, token: Any, *args: Any, **options: Any) -> Any:

@@ -12,6 +12,8 @@ from markov_rca.settings.sources import FileEvents
 from markov_rca.sources.base import EventSource
 from markov_rca.store.database import Store, open_store
 from markov_rca.values import Scope
+lazy from markov_rca.sources.files.paths import find_files
+lazy from markov_rca.sources.opening import open_events
 
 _SCOPES_KEPT_SECONDS = 60
 
@@ -38,9 +40,6 @@ class Context:
     @property
     def events(self) -> EventSource:
         """A source of files holds what they had when it opened, so it is replaced when they change."""
-        from markov_rca.sources.files.paths import find_files
-        from markov_rca.sources.opening import open_events
-
         where = self.settings.events
         files = find_files([where.path]) if isinstance(where, FileEvents) else []
         version = [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files]

@@ -25,7 +25,7 @@ FORGOTTEN = dict.fromkeys(("client", "platform", "start", "end", "segment", "bas
 _COLUMNS = ("user_column", "event_column", "time_column")
 _DATES = {"": "As the file shows", "day_first": "Day first", "month_first": "Month first"}
 
-uploads: dict[str, "Upload"] = {}
+uploads: dict[str, Upload] = {}
 
 
 class Upload:

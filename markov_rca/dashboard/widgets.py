@@ -4,16 +4,13 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import streamlit as st
+lazy import altair as alt
 
 from markov_rca.dashboard import link
 from markov_rca.errors import MarkovRcaError
 from markov_rca.reporting.text import markdown_text
-
-if TYPE_CHECKING:
-    import altair as alt
 
 REFRESH = "30s"  # of the inbox, and of an open incident's report
 
@@ -47,7 +44,7 @@ def _about_an_upload(message: str) -> str:
     return advice + where * (advice != message)
 
 
-def show_chart(chart: "alt.Chart | alt.LayerChart") -> None:
+def show_chart(chart: alt.Chart | alt.LayerChart) -> None:
     """At full width, in the page's light or dark theme. Take its colours from `reporting.palette`."""
     st.altair_chart(
         chart.configure_legend(orient="top", title=None).configure_axis(labelLimit=240), width="stretch"

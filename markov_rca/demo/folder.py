@@ -4,7 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+lazy import pandas as pd
+
 from markov_rca.errors import InputError
+lazy from markov_rca.demo.shops import STORIES, Story, a_past_tuesday, alerts_of, deploy_of, events_of
+lazy from markov_rca.store.change_events import add_changes
+lazy from markov_rca.store.database import open_store
 
 CONFIG = """\
 # Written by `markov-rca demo`. Paths start at this file.
@@ -48,12 +53,6 @@ def prepare(folder: Path) -> Path:
 
 
 def _write(folder: Path) -> list[Path]:
-    import pandas as pd
-
-    from markov_rca.demo.shops import STORIES, Story, a_past_tuesday, alerts_of, deploy_of, events_of
-    from markov_rca.store.change_events import add_changes
-    from markov_rca.store.database import open_store
-
     day = a_past_tuesday()
     events, alerts, config = folder / "events", folder / "anomalies.csv", folder / "config.yaml"
 

@@ -56,7 +56,7 @@ class Counts:
         step: timedelta,
         zone: ZoneInfo,
         holidays: Sequence[date] = (),
-    ) -> "Counts":
+    ) -> Counts:
         """The steps that lie wholly in the span. `days` are consecutive, and cover it."""
         none = [0] * (DAY // step)
         table = np.array([[day.counts.get(name, none) for name in events] for day in days], float)

@@ -32,7 +32,7 @@ class Ranges:
     departures: dict[int, list[Departure]]  # after each step that was judged
 
     @classmethod
-    def blank(cls, counts: Counts) -> "Ranges":
+    def blank(cls, counts: Counts) -> Ranges:
         expected, low, high = np.full((3, *counts.values.shape), np.nan)
         return cls(expected, low, high, {})
 

@@ -20,7 +20,7 @@ class Hints:
     segments: list[Subgroup]  # that were alerted
 
     @classmethod
-    def of(cls, evidence: Evidence, sessions: Sessions) -> "Hints":
+    def of(cls, evidence: Evidence, sessions: Sessions) -> Hints:
         pairs = [
             (evidence.state_of(each.event), evidence.state_of(each.previous)) for each in evidence.anomalies
         ]

@@ -4,6 +4,7 @@ from collections.abc import Container, Hashable, Iterable, Iterator
 from difflib import SequenceMatcher
 
 import numpy as np
+lazy from scipy.optimize import linear_sum_assignment
 
 from markov_rca.diagnosis import faults
 from markov_rca.diagnosis.conditions import Step
@@ -223,8 +224,6 @@ def _new_names(null: NullModel, totals: Totals) -> list[tuple[int, int]]:
     ]
     volume = np.abs(np.log((expected - observed)[old, None] + 3) - np.log(observed[new] + 3))
     cost = volume - 12 * np.array(spelling)
-    from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
-
     # One to one, but for a new name that is much more like one that is taken.
     before, after = linear_sum_assignment(cost)
     best = cost.argmin(axis=0)

@@ -116,16 +116,16 @@ class NullModel:
             variance = (((pull @ posterior) ** 2).sum(axis=0) + usual**2) / (known + 1)
         return np.sqrt(variance + usual**2 / 2).clip(max=constants.MOST_DRIFT)
 
-    def with_controls(self, is_control: np.ndarray) -> "NullModel":
+    def with_controls(self, is_control: np.ndarray) -> NullModel:
         editor = Editor(self.sessions, self.features, is_control)
         return replace(self, weight=like_the_window(self.sessions, is_control), editor=editor)
 
-    def with_baseline_alone(self) -> "NullModel":
+    def with_baseline_alone(self) -> NullModel:
         """To list what has changed since then, so those changes must not pass for drift."""
         alone = self.with_controls(self.sessions.period == BASELINE)
         return replace(alone, scale_prior=np.where(constants.DRIFT_SCALES < 1, 0, -np.inf), fits_drift=False)
 
-    def given(self, fault: KnownFault) -> "NullModel":
+    def given(self, fault: KnownFault) -> NullModel:
         return replace(self, known=(*self.known, fault))
 
     def totals(self, subgroup: Subgroup) -> Totals:

@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 from scipy import special
+lazy from scipy.stats import false_discovery_control
 
 from markov_rca.diagnosis.findings import Transition
 from markov_rca.markov.window import Window
@@ -19,8 +20,6 @@ def rank_transitions(
     The interval is Newcombe's for a difference of shares, and the q-value is Benjamini and Hochberg's.
     Users are the sampling unit: a cell that a few of them fill counts for fewer observations.
     """
-    from scipy.stats import false_discovery_control  # slow to import, and most passes analyse nothing
-
     source, target = (window.counts + baseline.counts).nonzero()
     if not len(source):
         return []

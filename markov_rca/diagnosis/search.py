@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -26,7 +25,6 @@ _VARIED, _SHORTLIST, _LOCATED = 6, 16, 3
 _FEWEST_IN_PART, _FEWEST_ENDED = 4, 10
 _OF_THE_LOG = ("tracking_lost", "duplicate", "renamed")
 _TELLING_FEATURES = 24
-Item = TypeVar("Item")
 
 
 class Search:
@@ -251,7 +249,7 @@ def _best_of_each(fits: list[Fit], key: Callable[[Fit], Hashable]) -> list[Fit]:
     return _first_of_each(sorted(fits, key=lambda fit: -fit.score), key, 1)
 
 
-def _first_of_each(items: list[Item], key: Callable[[Item], Hashable], most: int) -> list[Item]:
+def _first_of_each[Item](items: list[Item], key: Callable[[Item], Hashable], most: int) -> list[Item]:
     seen: Counter[Hashable] = Counter()
     kept = []
     for each in items:

@@ -32,7 +32,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.state)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Rows":
+    def __getitem__(self, rows: np.ndarray | slice) -> Rows:
         return Rows(
             self.session[rows], self.state[rows], self.time[rows], self.copies[rows], self.origin[rows]
         )

@@ -137,6 +137,6 @@ async def _body(request: Request, most_bytes: int) -> bytes:
                 body += chunk
                 if len(body) > most_bytes:
                     raise too_large
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         raise HTTPException(408, "The body did not arrive whole.") from None
     return bytes(body)

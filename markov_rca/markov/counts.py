@@ -20,7 +20,7 @@ class TransitionCounts:
     events_per_minute: np.ndarray
     sessions_per_minute: np.ndarray
 
-    def __add__(self, other: "TransitionCounts") -> "TransitionCounts":
+    def __add__(self, other: TransitionCounts) -> TransitionCounts:
         return TransitionCounts(
             self.transitions + other.transitions,
             self.events_per_minute + other.events_per_minute,

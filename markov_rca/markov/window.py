@@ -80,7 +80,7 @@ class Window:
         """(states,) how often each state was left: an event's volume, or the sessions for (start)."""
         return self.counts.sum(axis=1)
 
-    def recoded(self, states: tuple[str, ...], new_code: np.ndarray) -> "Window":
+    def recoded(self, states: tuple[str, ...], new_code: np.ndarray) -> Window:
         """The same window over other states; `new_code[old]` is where each of its own goes."""
         cells = self.counts.tocoo()
         counts = sparse.csr_array(

@@ -15,6 +15,7 @@ from markov_rca.settings.sources import InfluxChanges
 from markov_rca.sources.layout import FieldNames
 from markov_rca.times import parse_time
 from markov_rca.values import Span, to_ns
+lazy from markov_rca.sources.influxdb.client import Influx, Measurement
 
 _KEYS = {
     "title": ("title", "summary", "text", "description", "message", "version"),
@@ -45,8 +46,6 @@ def read_changes(
     source: InfluxChanges, span: Span, zone: ZoneInfo
 ) -> tuple[list[ChangeEvent], list[MarkovRcaError]]:
     """A point that cannot be read costs none of the others."""
-    from markov_rca.sources.influxdb.client import Influx, Measurement
-
     changes, problems = [], []
     try:
         with closing(Influx(source)) as influx:

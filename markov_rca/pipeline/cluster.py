@@ -50,7 +50,7 @@ def _do(client: distributed.Client, work: Callable[[Job], JobResult], job: Job) 
         raise MarkovRcaError(
             "Each Dask worker that took the incident died, most likely for lack of memory."
         ) from None
-    except (CancelledError, OSError, distributed.client.ClosedClientError):
+    except CancelledError, OSError, distributed.client.ClosedClientError:
         raise OutageError("The connection to the Dask scheduler was lost: see its log.") from None
 
 

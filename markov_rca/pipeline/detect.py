@@ -26,6 +26,7 @@ from markov_rca.store.event_counts import delete_counted_before, event_counts, l
 from markov_rca.store.monitors import last_check, load_monitor, monitors, save_monitor, series_key
 from markov_rca.store.passes import advance_progress, read_progress
 from markov_rca.values import EPOCH, Anomaly, Scope, Span
+lazy from markov_rca.sources.influxdb.writing import write_anomalies
 
 _COUNTS_KEPT = timedelta(days=60)
 _STILL_LIVE = timedelta(hours=12)  # a database whose last event is older holds an import
@@ -238,8 +239,6 @@ class _Detection:
     def _export(self, anomalies: list[Anomaly]) -> None:
         """Before the store has them, so that a crash leaves work that the next pass does again."""
         if anomalies and isinstance(self.settings.anomalies, InfluxAnomalies):
-            from markov_rca.sources.influxdb.writing import write_anomalies
-
             write_anomalies(self.settings.anomalies, anomalies)
 
     def _keep(self, connection: sa.Connection, anomalies: list[Anomaly], log: Log) -> None:

@@ -18,6 +18,7 @@ from markov_rca.store.anomalies import anomalies_in
 from markov_rca.store.database import Store, open_store
 from markov_rca.store.visit_models import StoredModel, load_stored_model, save_visit_model
 from markov_rca.values import Anomaly, Scope, Span
+lazy from markov_rca.journeys.training import train
 
 
 def can_train() -> bool:
@@ -64,8 +65,6 @@ class _Trainer:
     now: datetime
 
     def renew(self, scope: Scope, span: Span, again: bool) -> str:
-        from markov_rca.journeys.training import train
-
         options = self.settings.hidden_states
         with self.store.reading() as connection:
             stored = None if again else load_stored_model(connection, scope)

@@ -28,6 +28,8 @@ from markov_rca.store.outbox import delete_messages_before
 from markov_rca.store.passes import advance_progress, begin_pass, finish_pass, read_progress
 from markov_rca.store.reports import as_it_stands, delete_reports_before
 from markov_rca.values import EPOCH, Anomaly, Scope, Span
+lazy from markov_rca.pipeline.cluster import dask_workers
+lazy from markov_rca.pipeline.detect import detect_anomalies
 
 # A process takes a second or so to start, which fewer analyses than this do not earn back.
 ANALYSES_FOR_PROCESSES = 12
@@ -38,8 +40,6 @@ def choose_executor(
     settings: Settings, events: EventSource, analyses: int
 ) -> AbstractContextManager[Executor]:
     if settings.pipeline.dask_scheduler:
-        from markov_rca.pipeline.cluster import dask_workers
-
         return dask_workers(settings.pipeline.dask_scheduler)
     if analyses >= ANALYSES_FOR_PROCESSES and settings.pipeline.workers > 1:
         return processes(settings.pipeline.workers)
@@ -151,8 +151,6 @@ def _read_anomalies(
 
     anomalies: list[Anomaly] = []
     if isinstance(source, DetectedAnomalies):
-        from markov_rca.pipeline.detect import detect_anomalies
-
         anomalies = detect_anomalies(
             settings,
             store,

@@ -56,7 +56,7 @@ class DueIncident:
     accepted_at: datetime
 
     @classmethod
-    def of(cls, row: StoredIncident, settings: Settings, now: datetime) -> "DueIncident":
+    def of(cls, row: StoredIncident, settings: Settings, now: datetime) -> DueIncident:
         accept_after = settings.detection.accept_after
         edges = [row.followed_from, row.followed_until] if row.followed_from and row.followed_until else []
         if row.anomalies:

@@ -5,16 +5,15 @@ import io
 import json
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zoneinfo import ZoneInfo
+
+lazy import pandas as pd
 
 from markov_rca.reporting import figures
 from markov_rca.reporting.blocks import Section, Table
 from markov_rca.reporting.text import spreadsheet_text
 from markov_rca.values import Anomaly
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 COLUMNS = (
     "event",
@@ -35,9 +34,7 @@ def anomaly_rows(anomalies: Sequence[Anomaly]) -> list[dict[str, Any]]:
     return [{name: row[name] for name in COLUMNS} for row in rows]
 
 
-def anomaly_frame(anomalies: Sequence[Anomaly]) -> "pd.DataFrame":
-    import pandas as pd
-
+def anomaly_frame(anomalies: Sequence[Anomaly]) -> pd.DataFrame:
     times = dict.fromkeys(("start", "end"), "datetime64[us, UTC]")
     frame = pd.DataFrame(anomaly_rows(anomalies), columns=COLUMNS, dtype=object)
     texts = dict.fromkeys(("event", "direction", "client", "platform"), str)

@@ -4,8 +4,14 @@ import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+lazy from rich.console import Console
+
 from markov_rca.errors import InputError
 from markov_rca.reporting.data import ReportData
+lazy from markov_rca.reporting.markdown import to_markdown
+lazy from markov_rca.reporting.page import to_html
+lazy from markov_rca.reporting.spreadsheet import to_csv
+lazy from markov_rca.reporting.terminal import print_reports
 
 
 @dataclass(frozen=True)
@@ -22,30 +28,20 @@ def _json(reports: Sequence[ReportData]) -> str:
 
 
 def _table(reports: Sequence[ReportData]) -> str:
-    from rich.console import Console
-
-    from markov_rca.reporting.terminal import print_reports
-
     output = io.StringIO()
     print_reports(reports, Console(file=output, width=80, force_terminal=False, force_jupyter=False))
     return output.getvalue()
 
 
 def _markdown(reports: Sequence[ReportData]) -> str:
-    from markov_rca.reporting.markdown import to_markdown
-
     return to_markdown(reports)
 
 
 def _html(reports: Sequence[ReportData]) -> str:
-    from markov_rca.reporting.page import to_html
-
     return to_html(reports)
 
 
 def _csv(reports: Sequence[ReportData]) -> str:
-    from markov_rca.reporting.spreadsheet import to_csv
-
     return to_csv(reports)
 
 

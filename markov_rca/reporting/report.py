@@ -1,16 +1,15 @@
 """The report as users hold it: its data, and the ways to show it."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import computed_field
+lazy import pandas as pd
 
 from markov_rca.diagnosis.findings import Transition
 from markov_rca.reporting.cost import TotalCost, cost_of
 from markov_rca.reporting.data import ReportData
 from markov_rca.reporting.formats import render
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from markov_rca.reporting.page import to_notebook
 
 
 class Report(ReportData):
@@ -37,14 +36,12 @@ class Report(ReportData):
     def to_csv(self) -> str:
         return render([self], "csv")
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """The ranked transitions, a row each."""
-        import pandas as pd
-
         columns = [field.alias or name for name, field in Transition.model_fields.items()]
         return pd.DataFrame([each.model_dump() for each in self.transitions], columns=columns)
 
-    def matrix(self, which: Literal["window", "baseline", "delta"] = "delta") -> "pd.DataFrame":
+    def matrix(self, which: Literal["window", "baseline", "delta"] = "delta") -> pd.DataFrame:
         """Sources by targets, over every state."""
         frame = self.to_frame()
         states = sorted({*frame["from"], *frame["to"]})
@@ -58,6 +55,4 @@ class Report(ReportData):
         return render([self], "table")
 
     def _repr_html_(self) -> str:
-        from markov_rca.reporting.page import to_notebook
-
         return to_notebook(self)

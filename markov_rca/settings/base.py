@@ -4,7 +4,7 @@ import os
 from contextvars import ContextVar
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 from pytimeparse2 import parse as parse_duration
+lazy from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from markov_rca.errors import InputError
 
@@ -57,10 +58,7 @@ config_folder: ContextVar[Path] = ContextVar("config_folder", default=Path())
 ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]
 
 
-S = TypeVar("S", bound=ConfigSection)
-
-
-def typed(section: type[S], **options: Any) -> S:
+def typed[S: ConfigSection](section: type[S], **options: Any) -> S:
     """A section from a call's keyword options, in which None means not given."""
     try:
         return section(**{name: value for name, value in options.items() if value is not None})
@@ -117,11 +115,9 @@ class SecretSection(ConfigSection):
 
 
 def _signing_secret(secret: SecretStr) -> SecretStr:
-    from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
-
     try:
         Webhook(secret.get_secret_value())
-    except (ValueError, EmptyWebhookSecretError):
+    except ValueError, EmptyWebhookSecretError:
         raise ValueError("write whsec_ and then base64 text, as from `openssl rand -base64 32`") from None
     return secret
 

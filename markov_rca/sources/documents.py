@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import repeat
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -16,7 +16,6 @@ import pyarrow as pa
 from pydantic_core import from_json
 
 Document = dict[str, Any]
-Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 NESTED_EVENTS = "events"
 _LISTS = (list, np.ndarray)
@@ -111,7 +110,7 @@ def to_frame(documents: Sequence[Document], paths: Iterable[str]) -> pl.DataFram
     return pl.DataFrame([text_series(path, values_at(documents, path, found)) for path in paths])
 
 
-def flattened(frame: Frame) -> Frame:
+def flattened[Frame: (pl.DataFrame, pl.LazyFrame)](frame: Frame) -> Frame:
     """Nested fields as columns of their own, named by dotted paths."""
     while structs := [name for name, dtype in frame.collect_schema().items() if dtype == pl.Struct]:
         frame = frame.unnest(structs, separator=".")

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 import pyarrow as pa
+lazy import pandas as pd
 
 from markov_rca.errors import InputError
 from markov_rca.settings.sources import AnomalyFields, Reading
@@ -125,8 +126,6 @@ class _FrameTable:
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    import pandas as pd
-
     if isinstance(column.dtype, pd.DatetimeTZDtype):
         column = column.dt.tz_convert("UTC")  # Polars knows no fixed offsets
     if isinstance(column.dtype, pd.CategoricalDtype):

@@ -93,7 +93,7 @@ class Layout:
         """What to read from the source."""
         return list(dict.fromkeys(map(self._column_of, self._fields(attributes))))
 
-    def only(self, *roles: str) -> "Layout":
+    def only(self, *roles: str) -> Layout:
         """Just these roles and the time."""
         kept = {role: fields for role, fields in self.roles.items() if role in (*roles, *_OF_THE_TIME)}
         return replace(self, roles=kept, attributes={})
@@ -195,13 +195,13 @@ class FieldNames:
         for field in fields:
             self._by_key.setdefault(_key(field), []).append(field)
 
-    def with_unpacked(self, inner: dict[str, list[str]]) -> "FieldNames":
+    def with_unpacked(self, inner: dict[str, list[str]]) -> FieldNames:
         """With each of these columns replaced by the fields inside it."""
         fields = [path for field in self.all for path in inner.get(field, [field])]
         fields += [path for column, paths in inner.items() if column not in self.all for path in paths]
         return FieldNames(fields, self.where, self.is_sample, inner)
 
-    def with_more(self, fields: Iterable[str]) -> "FieldNames":
+    def with_more(self, fields: Iterable[str]) -> FieldNames:
         widened = list(dict.fromkeys([*self.all, *fields]))[: max(MAX_COLUMNS, len(self.all))]
         return FieldNames(widened, self.where, self.is_sample, self.packed)
 

@@ -23,6 +23,8 @@ from markov_rca.sources.files.anomalies import AnomalyFiles
 from markov_rca.sources.files.events import file_source
 from markov_rca.sources.tables import TableSource
 from markov_rca.values import Anomaly
+lazy from markov_rca.sources.influxdb.source import InfluxSource
+lazy from markov_rca.sources.mongodb.source import MongoSource
 
 _COLUMN_OPTIONS = {f"{role}_column".replace("timestamp", "time"): role for role in EventFields.model_fields}
 
@@ -30,16 +32,12 @@ _COLUMN_OPTIONS = {f"{role}_column".replace("timestamp", "time"): role for role 
 def open_events(settings: EventSettings, zone: ZoneInfo, cache: Cache | None = None) -> EventSource:
     """Costs next to nothing: no file is parsed and no server is asked until events are."""
     if isinstance(settings, MongoEvents):
-        from markov_rca.sources.mongodb.source import MongoSource
-
         return MongoSource(settings, zone, cache)
     return file_source([settings.path], zone, settings)
 
 
 def open_anomalies(settings: AnomalySettings, zone: ZoneInfo) -> AnomalySource:
     if isinstance(settings, InfluxAnomalies):
-        from markov_rca.sources.influxdb.source import InfluxSource
-
         return InfluxSource(settings, zone)
     if isinstance(settings, FileAnomalies):
         return AnomalyFiles(settings, zone)

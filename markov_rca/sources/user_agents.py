@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 import polars as pl
+lazy import ua_parser
 
 NAMES = ("browser", "os", "device")
 
@@ -17,8 +18,6 @@ def described(agents: pl.Series) -> pl.DataFrame:
 
 @lru_cache(maxsize=50_000)
 def _parsed(agent: str) -> tuple[str | None, str | None, str | None]:
-    import ua_parser
-
     browser, system = ua_parser.parse_user_agent(agent), ua_parser.parse_os(agent)
     if not agent.startswith("Mozilla/"):  # an app's or a server's library
         return None, system and system.family, None  # type: ignore[return-value]

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from markov_rca.reporting.context import Mute
 from markov_rca.reporting.report import Report
 from markov_rca.store.schema import mutes, report_bodies, reports
+lazy from markov_rca.store.transitions import unpacked
 
 
 def load_briefs(
@@ -31,6 +32,4 @@ def _parsed(text: str, transitions: bytes | None) -> Report:
     report = Report.model_validate_json(text)
     if transitions is None:
         return report
-    from markov_rca.store.transitions import unpacked  # lists need no Polars
-
     return report.model_copy(update={"transitions": unpacked(transitions)})

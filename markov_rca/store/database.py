@@ -13,6 +13,7 @@ from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_r
 
 from markov_rca.errors import InputError, MarkovRcaError, TransientError
 from markov_rca.store import migrations
+lazy from markov_rca.store.reports import complete_list_rows
 
 LOCK_WAIT_SECONDS = 60
 CONNECT_SECONDS = 5
@@ -95,8 +96,6 @@ def open_store(url: str | SecretStr) -> Store:
     with store.reading() as connection:
         is_current = migrations.is_current(connection)
     if not is_current:
-        from markov_rca.store.reports import complete_list_rows
-
         with store.transaction() as connection:
             migrations.upgrade(connection)
             complete_list_rows(connection)
@@ -116,7 +115,7 @@ def _engine(text: str) -> sa.Engine:
         return sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, max_overflow=-1)
     except InputError:
         raise
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         raise InputError(
             "`store` is not a database URL that SQLAlchemy knows. "
             "Write it like sqlite:///markov-rca.db or postgresql://user:password@host/database."

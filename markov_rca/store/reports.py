@@ -16,6 +16,7 @@ from markov_rca.store.briefs import load_briefs
 from markov_rca.store.change_events import changes_before
 from markov_rca.store.mutes import current_mute
 from markov_rca.store.schema import incidents, report_bodies, reports
+lazy from markov_rca.store.transitions import packed
 
 OWN = "-own"  # ends the id in messages of an incident whose own id has come to stand for a shared one
 _EARLIER_WITHIN = timedelta(days=90)
@@ -33,8 +34,6 @@ BY_COST = (
 
 def save_report(connection: sa.Connection, report: Report, now: datetime, news: str | None = None) -> None:
     """Store it in place of the incident's earlier report. With `news`, it waits to be announced."""
-    from markov_rca.store.transitions import packed  # lists need no Polars
-
     incident = report.incident
     if not connection.scalar(sa.select(incidents.c.id).where(incidents.c.id == incident.id)):
         connection.execute(

@@ -46,7 +46,7 @@ def narrowed(now, then):
     if isinstance(now, dict) and isinstance(then, dict):
         return {key: narrowed(value, then[key]) for key, value in now.items() if key in then}
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
-        return list(map(narrowed, now, then))
+        return list(map(narrowed, now, then, strict=True))
     return now
 
 

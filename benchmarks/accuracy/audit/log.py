@@ -21,7 +21,7 @@ class Comparison:
     error: float  # of their difference
 
     @classmethod
-    def of(cls, now: tuple[int, float], then: tuple[int, float], scale: float) -> "Comparison":
+    def of(cls, now: tuple[int, float], then: tuple[int, float], scale: float) -> Comparison:
         """From two counts with their variances. Even a count of none is unsure by one."""
         return cls(now[0], scale * then[0], np.sqrt(now[1] + 1 + scale**2 * (then[1] + 1)))
 

@@ -14,6 +14,9 @@ from markov_rca.cli.options import (
     with_reading_options,
 )
 from markov_rca.values import Rank, parse_segment
+lazy from markov_rca.analysis import run
+lazy from markov_rca.analysis.one_off import one_off
+lazy from markov_rca.cli.output import check_output, track, write_reports
 
 
 def _time(help_text: str) -> typer.models.OptionInfo:
@@ -52,10 +55,6 @@ def analyze(
     Give the window with --start and --end, or the alerts with --anomalies. With neither, it finds the
     incidents in the files.
     """
-    from markov_rca.analysis import run
-    from markov_rca.analysis.one_off import one_off
-    from markov_rca.cli.output import check_output, track, write_reports
-
     check_output(output, inputs=[*files, anomalies])
     with one_off(
         files,

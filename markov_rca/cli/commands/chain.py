@@ -8,6 +8,11 @@ import typer
 
 from markov_rca.cli.options import ReadingOptions, TableOrJsonOption, TimezoneOption, with_reading_options
 from markov_rca.errors import InputError
+lazy from markov_rca.cli.journey_files import read_paths
+lazy from markov_rca.journeys.overview import Explorer, likeliest
+lazy from markov_rca.markov.chain import select_order
+lazy from markov_rca.reporting.chain import sections
+lazy from markov_rca.reporting.terminal import print_sections
 
 _LOGS = "Event logs"
 
@@ -54,10 +59,6 @@ def chain(
         raise InputError(f"--order takes a whole number or auto, not {order!r}.")
     moves = dict(map(_move, move or ()))
 
-    from markov_rca.cli.journey_files import read_paths
-    from markov_rca.journeys.overview import Explorer, likeliest
-    from markov_rca.markov.chain import select_order
-
     of_logs = {"start": start, "end": end, "client": client, "platform": platform, "session_gap": session_gap}
     paths = read_paths(files, reading, timezone, of_logs, absorbing or (), as_given)
     choice = select_order(paths.sequences) if order == "auto" else None
@@ -74,9 +75,6 @@ def chain(
     if format == "json":
         sys.stdout.buffer.write(overview.model_dump_json(indent=2).encode() + b"\n")
     else:
-        from markov_rca.reporting.chain import sections
-        from markov_rca.reporting.terminal import print_sections
-
         print_sections(sections(overview))
 
 

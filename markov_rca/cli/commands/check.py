@@ -1,23 +1,22 @@
 """`markov-rca check`: whether a config will work, before a pass depends on it."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import typer
 
 from markov_rca.cli.options import ConfigOption
-
-if TYPE_CHECKING:
-    from markov_rca.settings.root import Settings
-    from markov_rca.sources.checking import CheckResult
+lazy from markov_rca.errors import InputError
+lazy from markov_rca.notify.destinations import problem_with
+lazy from markov_rca.settings.loading import load_settings
+lazy from markov_rca.settings.root import Settings
+lazy from markov_rca.sources.checking import CheckResult, check_sources
+lazy from markov_rca.sources.layout import listed
 
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
 
 def check(config: ConfigOption) -> None:
     """Test the config, both connections, the field names, the stored types and the index. Writes nothing."""
-    from markov_rca.settings.loading import load_settings
-
     statuses = [0]
     for result in _results(load_settings(config)):
         label = typer.style(f"{result.level:8}", fg=_COLOURS[result.level])
@@ -26,12 +25,7 @@ def check(config: ConfigOption) -> None:
     raise typer.Exit(max(statuses))
 
 
-def _results(settings: "Settings") -> Iterator["CheckResult"]:
-    from markov_rca.errors import InputError
-    from markov_rca.notify.destinations import problem_with
-    from markov_rca.sources.checking import CheckResult, check_sources
-    from markov_rca.sources.layout import listed
-
+def _results(settings: Settings) -> Iterator[CheckResult]:
     yield CheckResult("ok", f"The config is valid. Times with no zone are read in {settings.timezone}.")
     scopes = yield from check_sources(settings.events, settings.anomalies, settings.zone)
     for route in settings.notify if scopes else ():

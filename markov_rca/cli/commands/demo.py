@@ -9,6 +9,13 @@ from typing import Annotated
 import typer
 
 from markov_rca.cli.options import FormatOption, OutputOption
+lazy from markov_rca.cli.output import check_output, write_reports
+lazy from markov_rca.demo.folder import prepare
+lazy from markov_rca.pipeline.run import run_pass
+lazy from markov_rca.settings.loading import load_settings
+lazy from markov_rca.store.database import open_store
+lazy from markov_rca.store.reports import find_report
+lazy from markov_rca.values import EPOCH
 
 
 def demo(
@@ -19,14 +26,6 @@ def demo(
     output: OutputOption = None,
 ) -> None:
     """Simulate some shops with outages, run the pipeline on them and print a report."""
-    from markov_rca.cli.output import check_output, write_reports
-    from markov_rca.demo.folder import prepare
-    from markov_rca.pipeline.run import run_pass
-    from markov_rca.settings.loading import load_settings
-    from markov_rca.store.database import open_store
-    from markov_rca.store.reports import find_report
-    from markov_rca.values import EPOCH
-
     check_output(output)
     config = prepare(folder)
     settings = load_settings(config)

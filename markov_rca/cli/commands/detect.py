@@ -13,6 +13,8 @@ from markov_rca.cli.options import (
     with_reading_options,
 )
 from markov_rca.errors import InputError
+lazy from markov_rca.cli import detecting
+lazy from markov_rca.cli.output import check_output
 
 _FILES, _CONFIG = "With files (a config has its own)", "With a config"
 _FORMAT = typer.Option(
@@ -81,8 +83,6 @@ def detect(
         raise InputError("Give event files or --config, not both. --write and --recount go with --config.")
     kind, query = _checked(context, format, ("json", "csv"), **log, **reading)
 
-    from markov_rca.cli import detecting
-
     with detecting.query(**query) as asked:
         detecting.detect(asked, write, recount, kind, log["output"])
 
@@ -109,8 +109,6 @@ def replay(
     analysis = {"goals": goal, "value": value, "anomalies": anomalies, "session_gap": session_gap}
     kind, query = _checked(context, format, ("json",), **log, **reading, **analysis)
 
-    from markov_rca.cli import detecting
-
     with detecting.query(**query) as asked:
         detecting.replay(asked, kind, log["output"])
 
@@ -134,8 +132,6 @@ def _checked(
     if output and kind not in writable:
         kinds, endings = " or ".join(map(str.upper, writable)), " or ".join(f".{each}" for each in writable)
         raise InputError(f"--output writes {kinds}: end its name in {endings}.")
-
-    from markov_rca.cli.output import check_output
 
     check_output(output, inputs=[*(files or ()), config, options.get("anomalies")])
     return kind, query | options

@@ -2,17 +2,21 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy from collections import Counter
 
 import typer
 
 from markov_rca.cli.options import ConfigOption, ReadingOptions, with_reading_options
 from markov_rca.errors import InputError
-
-if TYPE_CHECKING:
-    from markov_rca.settings.sources import MongoEvents
-    from markov_rca.sources.tables import TableSource
-    from markov_rca.values import Anomaly, Scope
+lazy from markov_rca.cli.output import track
+lazy from markov_rca.settings.loading import load_settings
+lazy from markov_rca.settings.sources import InfluxAnomalies, MongoEvents
+lazy from markov_rca.sources.influxdb.writing import write_anomalies
+lazy from markov_rca.sources.mongodb.loading import BATCH_DOCUMENTS, loaded_batches
+lazy from markov_rca.sources.opening import open_files, read_anomaly_file
+lazy from markov_rca.sources.tables import TableSource
+lazy from markov_rca.values import Anomaly, Scope
 
 
 @with_reading_options
@@ -31,11 +35,6 @@ def load(
 
     Loading the same files again adds nothing. A collection that holds other data is left alone.
     """
-    from markov_rca.settings.loading import load_settings
-    from markov_rca.settings.sources import InfluxAnomalies, MongoEvents
-    from markov_rca.sources.opening import open_files, read_anomaly_file
-    from markov_rca.values import Scope
-
     paths = [*(files or ()), *(events or ())]
     if not paths and not anomalies:
         raise InputError("There is nothing to load: give event files, --anomalies FILE, or both.")
@@ -54,23 +53,16 @@ def load(
         _load_events(source, settings.events)
     # Alerts go last, or a running pipeline would analyse half a log.
     if anomalies and isinstance(settings.anomalies, InfluxAnomalies):
-        from markov_rca.sources.influxdb.writing import write_anomalies
-
         write_anomalies(settings.anomalies, [_in_scope(alert, scope) for alert in alerts])
         print(f"Wrote {len(alerts):,} anomalies to the measurement {settings.anomalies.measurement}.")
 
 
-def _in_scope(alert: "Anomaly", scope: "Scope") -> "Anomaly":
+def _in_scope(alert: Anomaly, scope: Scope) -> Anomaly:
     named = {role: name for role, name in alert.scope._asdict().items() if name != "default"}
     return replace(alert, scope=scope._replace(**named))
 
 
-def _load_events(source: "TableSource", settings: "MongoEvents") -> None:
-    from collections import Counter
-
-    from markov_rca.cli.output import track
-    from markov_rca.sources.mongodb.loading import BATCH_DOCUMENTS, loaded_batches
-
+def _load_events(source: TableSource, settings: MongoEvents) -> None:
     rows = sum(table.height for table in source.tables)
     added: Counter[str] = Counter()
     for place, count in track(loaded_batches(source, settings), "Loading", rows / BATCH_DOCUMENTS):

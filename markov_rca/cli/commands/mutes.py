@@ -7,6 +7,11 @@ import typer
 
 from markov_rca.cli.options import ConfigOption
 from markov_rca.errors import InputError
+lazy from markov_rca.reporting.status import mute_line
+lazy from markov_rca.settings.loading import load_settings
+lazy from markov_rca.store.database import open_store
+lazy from markov_rca.store.mutes import add_mute, count_silenced, end_mute, mutes_after
+lazy from markov_rca.times import parse_deadline
 
 group = typer.Typer(name="mutes", help="Silence a client, event or kind for a while.", no_args_is_help=True)
 
@@ -22,12 +27,6 @@ def add(
     kind: Annotated[str | None, typer.Option(help="Only faults of this kind, such as tracking_lost.")] = None,
 ) -> None:
     """Send no message about what fits all the options given. It is still analysed and listed."""
-    from markov_rca.reporting.status import mute_line
-    from markov_rca.settings.loading import load_settings
-    from markov_rca.store.database import open_store
-    from markov_rca.store.mutes import add_mute, count_silenced
-    from markov_rca.times import parse_deadline
-
     settings, now = load_settings(config), datetime.now(UTC)
     end = parse_deadline(until, settings.zone, now)
     with open_store(settings.store) as store, store.transaction() as connection:
@@ -41,11 +40,6 @@ def add(
 @group.command("list")
 def list_mutes(config: ConfigOption) -> None:
     """The mutes that are in force."""
-    from markov_rca.reporting.status import mute_line
-    from markov_rca.settings.loading import load_settings
-    from markov_rca.store.database import open_store
-    from markov_rca.store.mutes import mutes_after
-
     settings = load_settings(config)
     with open_store(settings.store) as store, store.reading() as connection:
         lines = [mute_line(each, settings.zone) for each in mutes_after(connection, datetime.now(UTC))]
@@ -57,10 +51,6 @@ def remove(
     number: Annotated[int, typer.Argument(help="As `mutes list` shows it.")], config: ConfigOption
 ) -> None:
     """End a mute now. The next pass announces what it silenced and is still open."""
-    from markov_rca.settings.loading import load_settings
-    from markov_rca.store.database import open_store
-    from markov_rca.store.mutes import end_mute
-
     with open_store(load_settings(config).store) as store, store.transaction() as connection:
         if not end_mute(connection, number, datetime.now(UTC)):
             raise InputError(f"No mute {number} is in force: see `markov-rca mutes list`.")

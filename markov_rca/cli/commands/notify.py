@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+lazy from concurrent.futures import ThreadPoolExecutor
+lazy from zoneinfo import ZoneInfo
 
 import typer
 
 from markov_rca.cli.options import ConfigOption, TableOrJsonOption
 from markov_rca.errors import InputError, MarkovRcaError
-
-if TYPE_CHECKING:
-    from zoneinfo import ZoneInfo
-
-    from markov_rca.settings.notify import Route
-    from markov_rca.settings.root import Settings
+lazy from markov_rca.notify.delivery import resend_messages, send_test
+lazy from markov_rca.reporting.figures import counted, moment
+lazy from markov_rca.settings.loading import load_settings
+lazy from markov_rca.settings.notify import Route
+lazy from markov_rca.settings.root import Settings
+lazy from markov_rca.store import outbox
+lazy from markov_rca.store.database import open_store
 
 ToOption = Annotated[str | None, typer.Option("--to", help="Only the destination with this name.")]
 _LISTED = ("id", "found_at", "destination", "incident_id", "type", "state", "attempts", "error")
@@ -33,10 +36,6 @@ def list_messages(
     format: TableOrJsonOption = "table",
 ) -> None:
     """List the messages that have failed or still wait."""
-    from markov_rca.settings.loading import load_settings
-    from markov_rca.store import outbox
-    from markov_rca.store.database import open_store
-
     settings = load_settings(config)
     states = () if everything else (outbox.PENDING, outbox.FAILED)
     with open_store(settings.store) as store, store.reading() as connection:
@@ -59,10 +58,6 @@ def resend(
     to: ToOption = None,
 ) -> None:
     """Send undelivered messages now, under the ids they had."""
-    from markov_rca.notify.delivery import resend_messages
-    from markov_rca.settings.loading import load_settings
-    from markov_rca.store.database import open_store
-
     settings = load_settings(config)
     _chosen(settings, to)
     with open_store(settings.store) as store:
@@ -75,11 +70,6 @@ def resend(
 @group.command()
 def test(config: ConfigOption, to: ToOption = None) -> None:
     """Send each destination a test message."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    from markov_rca.notify.delivery import send_test
-    from markov_rca.settings.loading import load_settings
-
     settings = load_settings(config)
     routes = _chosen(settings, to)
     with ThreadPoolExecutor(16) as pool:
@@ -90,7 +80,7 @@ def test(config: ConfigOption, to: ToOption = None) -> None:
         raise typer.Exit(1)
 
 
-def _chosen(settings: "Settings", name: str | None) -> Sequence["Route"]:
+def _chosen(settings: Settings, name: str | None) -> Sequence[Route]:
     if not settings.notify:
         raise InputError("The config has no destination: add one under `notify`.")
     routes = [route for route in settings.notify if name in (None, route.key)]
@@ -100,10 +90,8 @@ def _chosen(settings: "Settings", name: str | None) -> Sequence["Route"]:
     return routes
 
 
-def _print_messages(rows: Sequence[Any], zone: "ZoneInfo") -> None:
+def _print_messages(rows: Sequence[Any], zone: ZoneInfo) -> None:
     """Two plain lines each, so that an id is never cut or wrapped."""
-    from markov_rca.reporting.figures import counted, moment
-
     for row in rows:
         outcome = f"{row.state} after {counted(row.attempts, 'attempt')}" if row.attempts else row.state
         print(f"{row.id}  {outcome}{f': {row.error}' if row.error else ''}")

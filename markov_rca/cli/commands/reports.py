@@ -6,6 +6,15 @@ import typer
 
 from markov_rca.cli.options import ConfigOption, FormatOption, OutputOption, SinceOption, UntilOption
 from markov_rca.values import Severity, Verdict
+lazy from markov_rca.cli.output import check_output, print_listing, write_reports
+lazy from markov_rca.notify.message import Message
+lazy from markov_rca.records import schema_of
+lazy from markov_rca.reporting.report import Report
+lazy from markov_rca.settings.loading import load_settings
+lazy from markov_rca.store import reports
+lazy from markov_rca.store.database import open_store
+lazy from markov_rca.store.reports import find_report
+lazy from markov_rca.times import parse_range
 
 _TABLE_ROWS = 50
 
@@ -33,12 +42,6 @@ def list_reports(
     output: OutputOption = None,
 ) -> None:
     """A line for each incident. With --format or --output, the whole reports."""
-    from markov_rca.cli.output import check_output, print_listing, write_reports
-    from markov_rca.settings.loading import load_settings
-    from markov_rca.store import reports
-    from markov_rca.store.database import open_store
-    from markov_rca.times import parse_range
-
     settings = load_settings(config)
     check_output(output, [config])
     is_on_screen = output is None and format in (None, "table")
@@ -72,11 +75,6 @@ def show_report(
     output: OutputOption = None,
 ) -> None:
     """One incident's latest report."""
-    from markov_rca.cli.output import check_output, write_reports
-    from markov_rca.settings.loading import load_settings
-    from markov_rca.store.database import open_store
-    from markov_rca.store.reports import find_report
-
     check_output(output, [config])
     with open_store(load_settings(config).store) as store, store.reading() as connection:
         report = find_report(connection, incident)
@@ -89,8 +87,4 @@ def schema(
     webhook: Annotated[bool, typer.Option("--webhook", help="Of a webhook's whole body instead.")] = False,
 ) -> None:
     """Print the JSON Schema of a report."""
-    from markov_rca.notify.message import Message
-    from markov_rca.records import schema_of
-    from markov_rca.reporting.report import Report
-
     print(schema_of(Message if webhook else Report))

@@ -5,6 +5,10 @@ from typing import Annotated
 import typer
 
 from markov_rca.cli.options import ConfigOption, FormatOption, OutputOption, SinceOption, UntilOption
+lazy from markov_rca.cli.passes import run_and_show
+lazy from markov_rca.pipeline import retrain as retraining
+lazy from markov_rca.reporting.text import visible
+lazy from markov_rca.settings.loading import load_settings
 
 
 def run(
@@ -18,8 +22,6 @@ def run(
 
     It goes on from where the last pass stopped, and prints the reports that are new or have changed.
     """
-    from markov_rca.cli.passes import run_and_show
-
     run_and_show(config, since, until, format, output)
 
 
@@ -35,8 +37,6 @@ def backfill(
     output: OutputOption = None,
 ) -> None:
     """Analyse and store the incidents of a past range, and notify nobody."""
-    from markov_rca.cli.passes import run_and_show
-
     run_and_show(config, since, until, format, output, "history" if notify else "quiet", again)
 
 
@@ -45,8 +45,4 @@ def retrain(
     again: Annotated[bool, typer.Option("--again", help="Also replace models that still fit.")] = False,
 ) -> None:
     """Learn the kinds of visit of each scope whose model is missing, old or stale."""
-    from markov_rca.pipeline import retrain as retraining
-    from markov_rca.reporting.text import visible
-    from markov_rca.settings.loading import load_settings
-
     retraining.retrain(load_settings(config), lambda scope, news: print(visible(f"{scope}: {news}")), again)

@@ -52,7 +52,7 @@ class Episode:
     @classmethod
     def starting(
         cls, column: int, sign: int, now: int, observed: np.ndarray, shape: np.ndarray, level: float
-    ) -> "Episode":
+    ) -> Episode:
         """From the window that gave it away, at the step where the change fits best."""
         observed, shape = np.cumsum(observed[::-1]), np.cumsum(shape[::-1])
         # A stray occurrence of a new event the day before is not when it began.

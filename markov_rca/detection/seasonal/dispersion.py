@@ -20,7 +20,7 @@ class Dispersion:
     growth: np.ndarray
 
     @classmethod
-    def fit(cls, values: np.ndarray, fitted: np.ndarray, weight: np.ndarray) -> "Dispersion":
+    def fit(cls, values: np.ndarray, fitted: np.ndarray, weight: np.ndarray) -> Dispersion:
         """From (days, slots, events). Errors are capped, or a burst would blind the detector."""
         weight = weight * np.minimum(fitted, 3)  # an empty night says nothing about visits
 

@@ -87,7 +87,7 @@ class Forecast(NamedTuple):
     shape_variance: np.ndarray
     new_variance: np.ndarray  # what the level's variance has gained since the step before
 
-    def at(self, row: int, column: int) -> "Forecast":
+    def at(self, row: int, column: int) -> Forecast:
         return Forecast(*(each[row, column] for each in self))
 
 

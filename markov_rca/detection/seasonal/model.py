@@ -24,7 +24,7 @@ class Covariates:
     spread: np.ndarray  # (events,) of what the covariates leave unexplained
 
     @classmethod
-    def fit(cls, scores: np.ndarray, volume: np.ndarray) -> "Covariates":
+    def fit(cls, scores: np.ndarray, volume: np.ndarray) -> Covariates:
         """A ridge regression of each event's past scores, (steps, events), on the busiest events'."""
         columns = np.argsort(-volume)[:_MOST_COVARIATES]
         scores = scores / np.sqrt((scores**2).sum(axis=0) + 1)

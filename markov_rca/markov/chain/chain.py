@@ -56,7 +56,7 @@ class Chain:
     @classmethod
     def fit(
         cls, sequences: SomeSequences, order: int = 1, absorbing: States | None = None, smoothing: float = 0
-    ) -> "Chain":
+    ) -> Chain:
         """The maximum-likelihood chain of the sequences as given: no state is added.
 
         By default the states that are never left absorb. A sequence ends at its first absorbing state.
@@ -75,7 +75,7 @@ class Chain:
         absorbing: States | None = None,
         smoothing: float = 0,
         states: Sequence[State] | None = None,
-    ) -> "Chain":
+    ) -> Chain:
         """From counts or probabilities: a DataFrame of sources by targets, a dict, or an array with `states`.
 
         Journeys are taken to begin at `(start)`, or else where states are left more often than entered.

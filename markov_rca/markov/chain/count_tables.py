@@ -22,7 +22,7 @@ def read_counts(counts: Any, states: Sequence[State] | None) -> tuple[Labels, St
         sources, targets, cells = _cells(counts, states)
     except InputError:
         raise
-    except (TypeError, ValueError, AttributeError):
+    except TypeError, ValueError, AttributeError:
         raise InputError(f"The counts must be numbers, in {_SHAPES}.") from None
     if not np.isfinite(cells.data).all() or (cells.data < 0).any():
         raise InputError("A count is negative or not finite.")

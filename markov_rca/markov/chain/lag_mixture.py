@@ -32,11 +32,11 @@ class LagMixture:
     _labels: Labels
     _parts: np.ndarray  # (lags, states, states): each lag's matrix times its weight
     _shared: float  # the weight that could go to any lag without changing a prediction
-    _shorter: "LagMixture | None"  # for the first steps of a sequence
+    _shorter: LagMixture | None  # for the first steps of a sequence
     parameters: int
 
     @classmethod
-    def fit(cls, sequences: SomeSequences, order: int = 2) -> "LagMixture":
+    def fit(cls, sequences: SomeSequences, order: int = 2) -> LagMixture:
         """By maximum likelihood, with EM. It is concave in weight times matrix, so one run will do."""
         coded = encode_for_fitting(sequences)
         return fit_mixture(coded.steps(order), coded.labels)

@@ -68,13 +68,13 @@ class Steps:
     def __len__(self) -> int:
         return len(self.target)
 
-    def where(self, mask: np.ndarray) -> "Steps":
+    def where(self, mask: np.ndarray) -> Steps:
         return Steps(self.history[mask], self.target[mask], self.count[mask])
 
-    def shortened(self, order: int) -> "Steps":
+    def shortened(self, order: int) -> Steps:
         return Steps(self.history[:, :order], self.target, self.count)
 
-    def merged(self) -> "Steps":
+    def merged(self) -> Steps:
         """Each distinct step once, with its total count."""
         group = self.target
         for column in self.history.T:
@@ -110,14 +110,14 @@ class Sequences:
         ]
         return Steps(np.array(lags).T, self.state[arrivals], np.ones(len(arrivals)))
 
-    def cut_after(self, ends: np.ndarray) -> "Sequences":
+    def cut_after(self, ends: np.ndarray) -> Sequences:
         """Each sequence up to its first state in the mask `ends`."""
         is_end = ends[self.state]
         ends_before = np.cumsum(is_end) - is_end
         keep = ends_before == ends_before[self.is_first][self.number]
         return Sequences(self.labels, self.state[keep], self.is_first[keep])
 
-    def recoded(self, labels: Labels) -> "Sequences":
+    def recoded(self, labels: Labels) -> Sequences:
         return Sequences(labels, labels.codes(list(self.labels.names))[self.state], self.is_first)
 
 

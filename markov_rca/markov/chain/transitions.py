@@ -75,7 +75,7 @@ class TransitionTable:
         context = self.contexts.find(steps.history)
         return self.shares[context, steps.target] + self.spread[context] * self.even[steps.target]
 
-    def with_rows(self, contexts: np.ndarray, rows: np.ndarray) -> "TransitionTable":
+    def with_rows(self, contexts: np.ndarray, rows: np.ndarray) -> TransitionTable:
         is_kept = np.ones(len(self.contexts))
         is_kept[contexts] = 0
         row, state = np.nonzero(rows)

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 from markov_rca.notify.destinations.errors import Refused, SendError
 from markov_rca.notify.message import Message
 from markov_rca.settings.notify import Route
+lazy from markov_rca.notify.destinations.apprise import open_service
 
 
 def send(destination: Route, message_id: str, body: str, dashboard_url: str | None) -> None:
@@ -35,8 +36,6 @@ def problem_with(destination: Route) -> str | None:
     """What is wrong with it, of the things that can be told without sending and that the config lets by."""
     if destination.type != "apprise":
         return None
-    from markov_rca.notify.destinations.apprise import open_service
-
     try:
         open_service(destination)
     except Refused as error:

@@ -68,5 +68,5 @@ def _judge(response: httpx.Response) -> None:
 def _retry_after(header: str) -> timedelta:
     try:
         return timedelta(seconds=min(Retry().parse_retry_after(header), _LONGEST_RETRY_AFTER_SECONDS))
-    except (InvalidHeader, ValueError, OverflowError):
+    except InvalidHeader, ValueError, OverflowError:
         return timedelta(0)

@@ -108,7 +108,7 @@ class JsonFile:
                     start = between.end()
                     try:
                         end = decoder.raw_decode(text, start)[1]
-                    except (ValueError, RecursionError):  # it goes on in the next block, or is broken
+                    except ValueError, RecursionError:  # it goes on in the next block, or is broken
                         break
                     if end - start > limits.MAX_LINE_BYTES:
                         raise line_too_long(self._name)

@@ -6,11 +6,11 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import polars as pl
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
+lazy import fastexcel
 
 from markov_rca.errors import InputError
 from markov_rca.sources import limits
@@ -21,7 +21,6 @@ from markov_rca.sources.limits import line_too_long
 from markov_rca.sources.vendors import SNOWPLOW_COLUMNS, SNOWPLOW_HEADER
 
 ROWS_SEARCHED = 200
-Place = TypeVar("Place")
 
 
 class DelimitedFile:
@@ -96,7 +95,7 @@ def _refuse_long_lines(path: Path, name: str) -> None:
                 raise line_too_long(name)
 
 
-def _with_packed_fields(file: "DelimitedFile | WorkbookFile") -> FieldNames:
+def _with_packed_fields(file: DelimitedFile | WorkbookFile) -> FieldNames:
     inner = packed_fields(
         dict.fromkeys(file.names.all), lambda some: sample_of(file.batches(some, Unreadable()))
     )
@@ -137,8 +136,6 @@ class WorkbookFile:
 
 
 def _sheets(path: Path, name: str) -> Iterator[pl.DataFrame]:
-    import fastexcel
-
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
@@ -154,7 +151,7 @@ def _sheets(path: Path, name: str) -> Iterator[pl.DataFrame]:
         ) from None
 
 
-def find_header(
+def find_header[Place](
     rows: Iterable[tuple[Place, Sequence[str | None]]],
     name: str,
     find_columns: Callable[[FieldNames], object],

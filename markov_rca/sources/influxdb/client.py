@@ -132,11 +132,11 @@ class Influx:
             body = getattr(error, "body", None) or error.message or ""
             text = body.decode(errors="replace") if isinstance(body, bytes) else str(body)
             raise self._refusal(getattr(error, "status", 0) or 0, text) from None
-        except (HTTPError, OSError):
+        except HTTPError, OSError:
             raise TransientError(
                 f"Cannot reach {self.name}, or it stopped answering: check the server and anomalies.url."
             ) from None
-        except (json.JSONDecodeError, UnicodeDecodeError):
+        except json.JSONDecodeError, UnicodeDecodeError:
             raise InputError(f"{self.name} does not answer like InfluxDB: check anomalies.url.") from None
 
     def _refusal(self, status: int, text: str) -> MarkovRcaError:

@@ -36,7 +36,7 @@ def connect(settings: MongoEvents) -> MongoClient[Document]:
                 unicode_decode_error_handler="replace",
                 **{name: value for name, value in defaults.items() if f"{name}=".lower() not in uri.lower()},  # type: ignore[arg-type]
             )
-    except (errors.PyMongoError, ValueError, OSError):
+    except errors.PyMongoError, ValueError, OSError:
         raise _wrong_uri() from None
 
 

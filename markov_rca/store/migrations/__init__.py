@@ -3,16 +3,14 @@
 import importlib
 import pkgutil
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
+lazy from alembic import command
+lazy from alembic.config import Config
 
 from markov_rca import store
 from markov_rca.errors import MarkovRcaError
 from markov_rca.store.schema import metadata
-
-if TYPE_CHECKING:
-    from alembic.config import Config
 
 FOLDER = Path(__file__).parent
 # Named for the product, so that the database can be shared with another user of Alembic.
@@ -33,14 +31,10 @@ def is_current(connection: sa.Connection) -> bool:
 
 
 def upgrade(connection: sa.Connection) -> None:
-    from alembic import command
-
     command.upgrade(alembic_config(connection), "head")
 
 
-def alembic_config(connection: sa.Connection) -> "Config":
-    from alembic.config import Config
-
+def alembic_config(connection: sa.Connection) -> Config:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
     return config
