@@ -94,7 +94,7 @@ def real_log(log: str) -> pd.DataFrame:
 @cache
 def days_of(log: str, is_tuning: bool) -> list[pd.Timestamp]:
     days = real_log(log)["timestamp"].dt.floor("D").unique()
-    return [day for day in days if day.dayofyear % 2 == is_tuning]
+    return [day for day in days if day.day_of_year % 2 == is_tuning]
 
 
 def real_changes(log: str, start: pd.Timestamp, end: pd.Timestamp) -> frozenset[str]:

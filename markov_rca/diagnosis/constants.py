@@ -11,6 +11,8 @@ POPULARITY_DRIFT = 0.03  # of an event, until the controls show its own
 ENTRY_DRIFT = 0.15  # likewise, of the sessions that begin at it
 TRAFFIC_DRIFT = 0.1  # of the number of sessions
 COUNT_DRIFT = 0.08  # of an event's count per session
+SEGMENT_DRIFT = 0.1  # the share of the drift's variance that the rest of the window leaves to a segment
+SEGMENT_POPULARITY = 0.01  # likewise of popularity's, which is sized for the whole window
 MOST_DRIFT = 0.35
 DISPERSION = 80.0  # the negative binomial's shape
 

@@ -62,10 +62,13 @@ def robust_mean(totals: np.ndarray, features: Features) -> tuple[np.ndarray, np.
         * (0.5 + by_event(totals[period] == 0, features.family == Family.REACH))
         for period in periods
     ]
-    believed = np.argmin(costs, axis=0)
     distances = np.zeros((len(periods), len(periods), len(features)))
     for a, b in zip(*np.triu_indices(len(periods), 1), strict=True):
         distances[a, b] = distances[b, a] = distance(periods[a], periods[b])
+    # An old week that is like the window may have had the same fault, so two newer ones outvote it.
+    is_newer_week = (periods[:, None] > periods) & (periods > LEAD_UP)
+    outvoted = ((distances > limit) & is_newer_week[..., None]).sum(axis=1)
+    believed = np.argmin(costs + 0.3 * limit * outvoted, axis=0)
     trust = 1 / (1 + (distances[:, believed, np.arange(len(features))] / limit) ** 4)
     pooled = totals[periods].sum(axis=0) / size[periods].sum()
     age = _AGES[np.minimum(periods, len(_AGES) - 1), None]

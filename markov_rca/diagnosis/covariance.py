@@ -45,10 +45,12 @@ class Covariance:
         """(features, features) residuals times this are independent, whatever N and the scale."""
         return self._decomposed[1]
 
-    def variances(self, sessions: np.ndarray | float, inflation: np.ndarray | float) -> np.ndarray:
-        """(..., scales, features) along the basis."""
-        drift = np.multiply.outer(np.multiply.outer(sessions, constants.DRIFT_SCALES), self._decomposed[0])
-        return drift + np.expand_dims(inflation, (-1, -2))
+    def variances(
+        self, sessions: np.ndarray | float, inflation: np.ndarray | float, scale: int | slice = slice(None)
+    ) -> np.ndarray:
+        """(..., scales, features) along the basis, or of one scale."""
+        drift = np.multiply.outer(constants.DRIFT_SCALES[scale], self._decomposed[0])
+        return np.multiply.outer(sessions, drift) + np.multiply.outer(inflation, np.ones_like(drift))
 
 
 def between_sessions(sessions: Sessions, features: Features) -> tuple[np.ndarray, np.ndarray]:

@@ -133,7 +133,7 @@ def events_before(null: NullModel, leading: list[FaultModel]) -> set[int]:
 
 def _deviances(totals: Totals) -> np.ndarray:
     """(subgroups, features) of each feature alone, below zero for a fall."""
-    standard = totals.residuals() / np.sqrt(
+    standard = totals.own_residuals / np.sqrt(
         (totals.inflation[:, None] + 0.005 * totals.expected) * (1.1 - totals.mean)
     )
     return np.sign(standard) * standard**2 / 2

@@ -60,27 +60,34 @@ def volume_of(sessions: Sessions, subgroup: Subgroup) -> Volume:
     return Volume(changes[0], float(np.sqrt(min(noise, 1.5 / (own[1] + 2) + 0.1) + drift)))
 
 
-def screen(null: NullModel, totals: Totals, effects: Sequence[Effect]) -> np.ndarray:
+def screen(null: NullModel, totals: Totals, is_segment: np.ndarray, effects: Sequence[Effect]) -> np.ndarray:
     """(2, subgroups, effects) quick log likelihood ratios, with each effect taken as linear in its strength.
 
     The first uses the covariance. The second takes each feature alone, so it forgives a partly wrong edit.
     """
-    basis, size, whole = null.covariance.basis, totals.sessions, totals.mean[0]
+    size, whole, left = totals.sessions, totals.mean[0], totals.own_residuals.astype(np.float32)
     shifts = _shift(whole, np.stack([effect.change(whole) for effect in effects]), size[0]).astype(np.float32)
-    left = totals.residuals().astype(np.float32)
-    rotated = left @ basis
-    variances = null.covariance.variances(size, totals.inflation)
-    scale = np.argmax(_log_density(rotated[0], variances[0]) / 4 + null.covariance.log_prior)
-    alone = 2 * totals.inflation[:, None] + constants.CELL_DRIFT**2 * totals.expected
+    covariance = null.covariance
+    density = _log_density(left[0] @ covariance.basis, covariance.variances(size[0], totals.inflation[0]))
+    scale = np.argmax(density / 4 + covariance.log_prior)
+    scores, information = np.empty((2, 2, len(size), len(effects)))
+
+    def add(at: tuple, residual: np.ndarray, shift: np.ndarray, variance: np.ndarray) -> None:
+        inverse = 1 / variance.astype(np.float32)
+        scores[at], information[at] = (residual * inverse) @ shift.T, inverse @ (shift**2).T
+
+    for rows in filter(np.any, (~is_segment, is_segment)):
+        own = null.segment_covariance if rows is is_segment else covariance
+        variances = own.variances(size[rows], totals.inflation[rows], scale)
+        add((0, rows), left[rows] @ own.basis, shifts @ own.basis, variances)
+    drift = constants.CELL_DRIFT**2 * np.where(is_segment, constants.SEGMENT_DRIFT, 1)
+    add((1,), left, shifts, 2 * totals.inflation[:, None] + drift[:, None] * totals.expected)
+
     anchors = [effect.anchor for effect in effects]
     exposure = np.sqrt(totals.expected[:, anchors] / (totals.expected[0, anchors] + 1e-9))
-    ratios = []
-    for residual, shift, variance in ((rotated, shifts @ basis, variances[:, scale]), (left, shifts, alone)):
-        inverse = 1 / variance.astype(np.float32)
-        score, information = (residual * inverse) @ shift.T * exposure, inverse @ (shift**2).T * exposure**2
-        strength = (score / (information + 1e-9)).clip(constants.STRENGTHS[0], 1.2)
-        ratios.append(strength * score - strength**2 * information / 2 + _strength_prior(strength, effects))
-    return np.stack(ratios)
+    scores, information = scores * exposure, information * exposure**2
+    strength = (scores / (information + 1e-9)).clip(constants.STRENGTHS[0], 1.2)
+    return strength * scores - strength**2 * information / 2 + _strength_prior(strength, effects)
 
 
 def _strength_prior(strength: np.ndarray, effects: Sequence[Effect]) -> np.ndarray:
@@ -105,12 +112,13 @@ def _shift(mean: np.ndarray, change: np.ndarray, sessions: float) -> np.ndarray:
 
 
 def likelihoods(
-    null: NullModel, totals: Totals, volume: Volume, effects: Sequence[Effect]
+    null: NullModel, totals: Totals, subgroup: Subgroup, effects: Sequence[Effect]
 ) -> list[Likelihood]:
     """Summed over the strength, the scale of the drift, and how far users stray from the edit."""
-    covariance, size, mean = null.covariance, totals.sessions[0], totals.mean[0]
+    covariance = null.segment_covariance if subgroup.segment else null.covariance
+    size, mean, volume = totals.sessions[0], totals.mean[0], volume_of(null.sessions, subgroup)
     variances = covariance.variances(size, totals.inflation[0]).astype(np.float32)
-    healthy = totals.residuals()[0]
+    healthy = totals.own_residuals[0]
     without = _summed(
         _log_density(healthy.astype(np.float32) @ covariance.basis, variances) + covariance.log_prior
     )

@@ -32,13 +32,13 @@ class Location:
 
 def locate(null: NullModel, effect: Effect | None, weights: np.ndarray, guess: Subgroup) -> Location:
     sessions = null.sessions
-    recent = np.flatnonzero(sessions.period <= LEAD_UP)
-    support, ordinary = _support(null, effect, weights, guess)
-    minute = _telling_minute(null, weights, len(recent))
+    recent = np.count_nonzero(sessions.period <= LEAD_UP)  # they come first
+    support, ordinary = _support(null, effect, weights, guess, recent)
+    minute = _telling_minute(null, weights, recent)
     return locate_by(
-        support[:, recent],
+        support,
         minute,
-        sessions.profile[recent],
+        sessions.profile[:recent],
         constants.STRENGTHS,
         constants.STRENGTH_PRIOR,
         sessions,
@@ -114,9 +114,9 @@ def locate_by(
 
 
 def _support(
-    null: NullModel, effect: Effect | None, weights: np.ndarray, guess: Subgroup
+    null: NullModel, effect: Effect | None, weights: np.ndarray, guess: Subgroup, count: int
 ) -> tuple[np.ndarray, float]:
-    """(strengths, sessions) the log likelihood ratio of each session's score, taken in classes.
+    """(strengths, the first sessions) the log likelihood ratio of each one's score, taken in classes.
 
     With it, the strength at which the fault moves no class by more than drift does.
     """
@@ -136,7 +136,7 @@ def _support(
     edges = np.unique([-2 * _TINY, 0, *np.ravel(quantiles)]) + _TINY  # those that say nothing are a class
     classes, own = len(edges) + 1, np.searchsorted(edges, score)
 
-    healthy, stratum = _healthy_classes(null, own, classes), sessions.profile
+    healthy = _healthy_classes(null, own, classes)
     if effect:
         moves = np.zeros((classes, classes + 1))  # the last column is for sessions that leave the log
         np.add.at(
@@ -152,13 +152,15 @@ def _support(
         excess = np.bincount(own[is_seen], minlength=classes) - usual
         lost, onward = (-excess / usual).clip(0), excess.clip(0) / (excess.clip(0).sum() + 1e-9)
         lost /= lost.max() + 1e-9
-    healthy = healthy[stratum]
+    by_profile, healthy = healthy, healthy[sessions.profile[:count]]
     if effect and effect.fault.where != "entry":
         # Where users come in changes with the hour, and the day before holds hours that the weeks lack.
-        is_early = (sessions.period == LEAD_UP) & (sessions.last_minute < -constants.LATEST_ALERT_MINUTES)
-        healthy[is_early] = _given_entry(null, own, healthy)[is_early]
+        early = np.flatnonzero(sessions.last_minute < -constants.LATEST_ALERT_MINUTES)
+        shares = healthy[early] * _entry_effects(null, own, by_profile)[sessions.entry[early]]
+        healthy[early] = shares / shares.sum(axis=1, keepdims=True)
     gain = healthy @ (lost[:, None] * (onward - np.eye(classes)))
-    ratio, kept = (gain / healthy)[np.arange(len(own)), own].clip(-1), gain.sum(axis=1)
+    at = np.arange(count), own[:count]
+    ratio, kept = (gain[at] / healthy[at]).clip(-1), gain.sum(axis=1)
     # Some sessions are odd under any model, so none can settle the matter alone.
     strength = (1 - constants.OUTLIERS) * constants.STRENGTHS[:, None]
     support = np.log1p(strength * ratio.clip(max=1 / constants.OUTLIERS)) - np.log1p(strength * kept)
@@ -181,13 +183,15 @@ def _healthy_classes(null: NullModel, own: np.ndarray, classes: int) -> np.ndarr
     return shares
 
 
-def _given_entry(null: NullModel, own: np.ndarray, healthy: np.ndarray) -> np.ndarray:
-    """(sessions, classes) the shares, times the effect of the event that each session began with."""
+def _entry_effects(null: NullModel, own: np.ndarray, healthy: np.ndarray) -> np.ndarray:
+    """(states, classes) among the controls that began at each event, observed over expected by profile."""
     sessions = null.sessions
-    entry = sessions.rows.state[sessions.bounds[:-1]]
-    by_entry = sparse.csr_array((null.weight, (entry, np.arange(len(entry)))))
-    shares = healthy * ((by_entry @ np.eye(healthy.shape[1])[own] + 0.5) / (by_entry @ healthy + 0.5))[entry]
-    return shares / shares.sum(axis=1, keepdims=True)
+
+    def by_entry(key: np.ndarray, size: int) -> sparse.coo_array:
+        return sparse.coo_array((null.weight, (sessions.entry, key)), shape=(len(sessions.states), size))
+
+    expected = by_entry(sessions.profile, len(healthy)) @ healthy
+    return (by_entry(own, healthy.shape[1]).toarray() + 0.5) / (expected + 0.5)
 
 
 def _telling_minute(null: NullModel, weights: np.ndarray, count: int) -> np.ndarray:

@@ -38,9 +38,12 @@ class Totals:
     def expected(self) -> np.ndarray:
         return self.mean * self.sessions[:, None]
 
-    def residuals(self, expected: np.ndarray | None = None) -> np.ndarray:
-        usual = self.expected
-        return self.precision * residuals(self.observed, usual if expected is None else expected, usual)
+    @cached_property
+    def own_residuals(self) -> np.ndarray:
+        return self.residuals(self.expected)
+
+    def residuals(self, expected: np.ndarray) -> np.ndarray:
+        return self.precision * residuals(self.observed, expected, self.expected)
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,21 @@ class NullModel:
 
     @cached_property
     def covariance(self) -> Covariance:
+        return self._covariance(1, 1)
+
+    @cached_property
+    def segment_covariance(self) -> Covariance:
+        """The other users show most of the day's drift, and a segment's mean is corrected for that."""
+        return self._covariance(constants.SEGMENT_DRIFT, constants.SEGMENT_POPULARITY)
+
+    def _covariance(self, drift: float, popularity: float) -> Covariance:
+        factors = np.vstack(
+            [np.sqrt(popularity) * self._popularity_factors, *(each.error for each in self.known)]
+        )
+        return Covariance(self.sampling + factors.T @ factors, drift * self.drift, self.scale_prior)
+
+    @cached_property
+    def _popularity_factors(self) -> np.ndarray:
         """Events and entries come and go, with the hour or a campaign. Their controls show how much."""
         features = self.features
         is_entry, is_event = (
@@ -75,13 +93,11 @@ class NullModel:
         )
         usual = np.where(is_entry, constants.ENTRY_DRIFT, constants.POPULARITY_DRIFT)[is_entry | is_event]
         factors = self.popularity[is_entry | is_event]
-        factors = (
+        return (
             self._popularity_drift(factors, usual)[:, None]
             * factors
             * np.sqrt(self.by_period[WINDOW, SESSION])
         )
-        factors = np.vstack([factors, *(each.error for each in self.known)])
-        return Covariance(self.sampling + factors.T @ factors, self.drift, self.scale_prior)
 
     def _popularity_drift(self, factors: np.ndarray, usual: np.ndarray) -> np.ndarray:
         """(factors,) variance components, fitted by EM to how blocks of the controls differ.
@@ -135,13 +151,13 @@ class NullModel:
         return self._totals((in_window @ matrix)[None], ((self.weight * is_member) @ matrix)[None], exposed)
 
     def grid_totals(self, grid: Grid) -> Totals:
-        in_window, matrix = self.sessions.in_window.astype(float), self.features.matrix
+        in_window = self.sessions.in_window.astype(float)
         exposures = sparse.csr_array(
             np.array([each.is_exposed for each in self.known]).reshape(-1, len(in_window)).T
         )
         return self._totals(
-            grid.totals(in_window, matrix),
-            grid.totals(self.weight, matrix),
+            grid.feature_totals(in_window),
+            grid.feature_totals(self.weight),
             grid.totals(in_window, exposures),
         )
 
@@ -186,7 +202,10 @@ class NullModel:
             rest, rest[:, [SESSION]] * rest_mean, constants.SAME_DAY_PRIOR, dispersion
         )
         mean = (mean * today**constants.SAME_DAY_POWER).clip(0, 1)
-        unsure += np.minimum(variance, np.log(today) ** 2)
+        # What is left of the rest's move may be the subgroup's too, so it is no evidence of its own.
+        unsure += (
+            np.minimum(variance, np.log(today) ** 2) + ((1 - constants.SAME_DAY_POWER) * np.log(today)) ** 2
+        )
 
         inflations = 1 + size * (1 / self._estimate[1] + mean * unsure)
         inflation = np.average(inflations, axis=1, weights=mean * (1 - mean) + 1e-9)

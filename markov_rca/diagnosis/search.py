@@ -14,7 +14,7 @@ from markov_rca.diagnosis.faults import FaultModel
 from markov_rca.diagnosis.features import SESSION, Features
 from markov_rca.diagnosis.fit import Fit
 from markov_rca.diagnosis.hints import Hints
-from markov_rca.diagnosis.likelihood import likelihoods, screen, volume_of
+from markov_rca.diagnosis.likelihood import likelihoods, screen
 from markov_rca.diagnosis.localisation import locate
 from markov_rca.diagnosis.null_model import NullModel, Totals, fit_null_model
 from markov_rca.diagnosis.sessions import Sessions
@@ -35,7 +35,7 @@ class Search:
         } | conditional_steps(sessions)
         features = Features(sessions, [*self._conditional, *self._hints.steps])
         self.null = fit_null_model(sessions, features)
-        self._grid = Grid(sessions)
+        self._grid = Grid(sessions, features.matrix)
         self._events = max(1, len(hypotheses.reached_events(self.null)))
 
     def ranked(self, null: NullModel, least: float | None) -> list[Fit]:
@@ -77,11 +77,11 @@ class Search:
         )
         return sorted(map(pooled, _first_of_each(located, _place, 1)), key=lambda fit: -fit.score)
 
-    def relocated(self, fit: Fit, null: NullModel) -> Fit:
-        """The same fault, against other controls."""
+    def relocated(self, fit: Fit, null: NullModel, least: float) -> Fit:
+        """The same fault against other controls, if it has that score there."""
         effects = _effects(null, [fit.fault])
         fits = self._fits(null, [(each, fit.subgroup) for each in effects])
-        return next(iter(fits and self._located(fits[0], effects)), fit)
+        return next((each for own in fits if own.score > least for each in self._located(own, effects)), fit)
 
     def _shortlist(self, null: NullModel, least: float | None) -> list[tuple[Effect, Subgroup]]:
         grid, totals = self._grid, null.grid_totals(self._grid)
@@ -92,7 +92,7 @@ class Search:
 
         def screened(effects: list[Effect]) -> np.ndarray:
             priors = np.stack([self._log_prior(null, each, totals) for each in effects], axis=1)
-            return screen(null, totals, effects) + priors - grid.costs[:, None]
+            return screen(null, totals, grid.is_segment, effects) + priors - grid.costs[:, None]
 
         hinted = {each.event or 0 for each in self._hints.steps}
         singles = hypotheses.single_faults(null, totals, grid.costs, self._conditional, hinted)
@@ -100,7 +100,7 @@ class Search:
         if not effects:
             return []
         scores = screened(effects)
-        fallen = set(hypotheses.fallen_events(null, totals, grid.costs)) - taken
+        fallen = set(hypotheses.fallen_events(null, totals, grid.costs + (least or 0))) - taken
         free = untaken(_effects(null, hypotheses.free_changes(null, totals, taken)))
         if least is not None and scores[0].max() < least and not (fallen or free or self._hints.suspected):
             return []
@@ -179,9 +179,7 @@ class Search:
             ]
             if not (effects and totals.sessions[0]):
                 continue
-            for effect, likelihood in zip(
-                effects, likelihoods(null, totals, volume_of(null.sessions, subgroup), effects), strict=True
-            ):
+            for effect, likelihood in zip(effects, likelihoods(null, totals, subgroup, effects), strict=True):
                 score = likelihood.log_bayes_factor + float(self._log_prior(null, effect, totals)[0]) - cost
                 fit = Fit(effect, subgroup, null, totals, likelihood, score)
                 if fit.hits >= fewest and not (subgroup.segment and effect.fault.growth):

@@ -92,8 +92,7 @@ def _dated(search: Search, fit: Fit) -> Fit:
     sessions, onset = fit.null.sessions, fit.timing.onset
     if sessions.has_day_before and not fit.is_among_controls:
         # Where it has run for hours, the day before makes it look ordinary, and so hides its onset.
-        other = search.relocated(fit, fit.null.with_controls(sessions.in_weeks))
-        onset = other.timing.onset if other.score > 2 * fit.score else onset
+        onset = search.relocated(fit, fit.null.with_controls(sessions.in_weeks), 2 * fit.score).timing.onset
     if onset >= -constants.LATEST_ALERT_MINUTES:
         return fit
     null = fit.null.with_controls(sessions.in_weeks | sessions.is_control & (sessions.last_minute < onset))

@@ -53,7 +53,7 @@ class Rows:
 
     @cached_property
     def following(self) -> np.ndarray:
-        return np.where(self.is_last, EXIT, np.roll(self.state, -1))
+        return np.where(self.is_last, EXIT, np.append(self.state[1:], self.state[:1]))
 
     @cached_property
     def wait(self) -> np.ndarray:
@@ -103,6 +103,10 @@ class Sessions:
     def bounds(self) -> np.ndarray:
         """(sessions + 1,) where each one's rows begin."""
         return np.append(np.flatnonzero(self.rows.is_first), len(self.rows))
+
+    @cached_property
+    def entry(self) -> np.ndarray:
+        return self.rows.state[self.bounds[:-1]]
 
     @cached_property
     def first_minute(self) -> np.ndarray:

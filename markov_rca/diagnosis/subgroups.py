@@ -54,7 +54,8 @@ def labels_of(segment: Segment, sessions: Sessions) -> dict[str, str | list[str]
 class Grid:
     """The coarse subgroups in which every fault is screened. The first is the whole window."""
 
-    def __init__(self, sessions: Sessions) -> None:
+    def __init__(self, sessions: Sessions, features: sparse.csr_array) -> None:
+        self._features, self._by_weight = features, dict[bytes, np.ndarray]()
         minute = sessions.last_minute % sessions.minutes
         cuts = np.quantile(minute[sessions.in_window], _CUTS, method="higher")
         edges, parts = [None, *cuts.tolist(), None], len(cuts) + 1
@@ -76,9 +77,16 @@ class Grid:
             ]
             for (first, last), cost in zip(_STRETCHES[:count], costs, strict=False)
         ]
-        everyone = sparse.kron(np.ones((1, members.shape[1])), during, format="csr")
+        everyone = sparse.kron(sparse.csr_array(np.ones((1, members.shape[1]))), during, format="csr")
         self._sums = sparse.vstack([everyone, sparse.kron(members, during[:3], format="csr")], format="csr")
         self.costs = np.array([each.cost for each in self.subgroups])
+        self.is_segment = np.array([bool(each.segment) for each in self.subgroups])
+
+    def feature_totals(self, weight: np.ndarray) -> np.ndarray:
+        """Kept, since each round of the search asks for the same."""
+        if (key := weight.tobytes()) not in self._by_weight:
+            self._by_weight[key] = self.totals(weight, self._features)
+        return self._by_weight[key]
 
     def totals(self, weight: np.ndarray, matrix: sparse.csr_array) -> np.ndarray:
         """(subgroups, columns) the weighted sums of a matrix with a row for each session."""

@@ -1,17 +1,24 @@
 """Changes that are plain to see, and that no simple fault of one step describes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks.accuracy.sessions import in_segment, listed
 from markov_rca.demo.shops import STORIES, events_of
+from markov_rca.simulation.faults import Fault, inject
+from markov_rca.simulation.random_site import random_site
+from markov_rca.simulation.shop import shop_events
+from markov_rca.simulation.site import site_events
 from tests.support.known_shapes import (
     END,
     HOUR,
     MINUTE,
     SECOND,
     START,
+    WEEK,
     claimed_loss,
     cut,
     is_step,
@@ -220,3 +227,20 @@ def test_many_flags_do_not_crowd_out_the_attribute_that_tells():
     flags = {f"flag_{number}": np.where(luck(rows.user, number) < 0.5, "on", "off") for number in range(20)}
     broken = cut(rows.assign(**flags), is_step(rows, "checkout") & (rows.country == "US"))
     assert only_cause(report_on(broken))["segment"] == {"country": "US"}
+
+
+def test_the_other_users_show_a_weak_fault_in_a_segment_of_a_site_that_drifts():
+    site = replace(random_site(60, 3), drift=0.15)
+    weeks = [site_events(site, START - back, END - back, 40_000, back.days) for back in (WEEK, 0 * WEEK)]
+    event = weeks[0].event.value_counts().index[5]
+    fault = Fault("blocked", event, START, share=0.4, segment={"browser": "Safari"})
+    cause = only_cause(report_on(pd.concat([weeks[0], inject(weeks[1], fault)]), goal=event))
+    assert (cause["event"], cause["segment"]) == (event, {"browser": "Safari"})
+
+
+def test_a_fault_is_not_ordinary_for_having_struck_a_month_before():
+    weeks = [shop_events(START - back * WEEK, END - back * WEEK, 4000, back) for back in range(5)]
+    for back in (0, 4):
+        weeks[back] = inject(weeks[back], Fault("blocked", "payment", START - back * WEEK, share=0.8))
+    cause = only_cause(report_on(pd.concat(weeks)))
+    assert (cause["kind"], cause["event"]) == ("blocked", "payment")

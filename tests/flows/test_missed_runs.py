@@ -1,7 +1,7 @@
 import uuid
 from datetime import UTC, datetime, timedelta
 
-import httpx
+from prefect.client.base import PrefectHttpxSyncClient
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from markov_rca.flows.common import cancel_missed_runs
@@ -10,7 +10,8 @@ from tests.support.orchestration import prefect_records
 
 def test_a_run_cancels_those_that_were_missed_and_no_others(prefect, monkeypatch):
     name, now = uuid.uuid4().hex, datetime.now(UTC)
-    with httpx.Client(base_url=f"{prefect.url}/api", timeout=60) as api:
+    # It tries again when the server answers that its database is busy.
+    with PrefectHttpxSyncClient(base_url=f"{prefect.url}/api", timeout=60) as api:
 
         def post(path, **body):
             return api.post(path, json=body).raise_for_status().json()

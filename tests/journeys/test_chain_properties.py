@@ -42,8 +42,10 @@ def test_absorbing_answers_agree_with_pydtmc(seed, size, smoothing):
     ours, theirs = Chain.from_counts(counts, ENDS, smoothing), oracle(counts, smoothing)
     assert ours.matrix.to_numpy() == approx(theirs.p)
     assert ours.absorption().to_numpy() == approx(theirs.absorption_probabilities().T)
-    assert ours.expected_steps().to_numpy() == approx(theirs.mean_absorption_times())
-    assert ours.expected_visits("s0").to_numpy() == approx(theirs.fundamental_matrix[0])
+    assert ours.expected_steps().to_numpy() == approx(theirs.absorption_times("mean"))
+    assert ours.expected_visits("s0").to_numpy() == approx(
+        np.linalg.inv(np.eye(size) - theirs.p[:size, :size])[0]
+    )
     assert ours.reach("s1").to_numpy() == approx(theirs.hitting_probabilities(["s1"]), abs=1e-9)
 
 
@@ -52,7 +54,7 @@ def test_long_run_answers_agree_with_pydtmc(seed, size, smoothing, steps):
     counts = random_counts(seed, size)
     ours, theirs = Chain.from_counts(counts, smoothing=smoothing), oracle(counts, smoothing)
     assert ours.stationary().to_numpy() == approx(theirs.pi[0])
-    assert ours.distribution(steps, "s0").to_numpy() == approx(theirs.redistribute(steps, "s0"))
+    assert ours.distribution(steps, "s0").to_numpy() == approx(theirs.propagate(steps, "s0"))
     walk = theirs.simulate(12, "s0", seed=seed)
     assert np.exp(ours.log_likelihood(walk)) == approx(theirs.sequence_probability(walk))
 
