@@ -1,4 +1,4 @@
-"""A fitted fault as a cause: its kind, if the counts bear that out, its cost and its figures."""
+"""A fitted fault as a cause: its kind, its cost and its figures."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -6,11 +6,12 @@ from datetime import datetime
 import numpy as np
 
 from markov_rca.diagnosis import constants
-from markov_rca.diagnosis.edits import Keep, Rename
+from markov_rca.diagnosis.corroboration import is_shown, kind_borne_out
+from markov_rca.diagnosis.edits import Keep
 from markov_rca.diagnosis.evidence import BASELINE, LEAD_UP, WINDOW, Evidence
-from markov_rca.diagnosis.findings import HARMLESS, Cause, Figures, Finding, Kind
+from markov_rca.diagnosis.findings import HARMLESS, Cause, Figures, Finding
 from markov_rca.diagnosis.fit import Fit
-from markov_rca.diagnosis.impact import Cost, cost_of, impacts_of
+from markov_rca.diagnosis.impact import cost_of, impacts_of
 from markov_rca.diagnosis.measures import Measured, breakdown, measures, timeline, typical_paths
 from markov_rca.diagnosis.null_model import NullModel
 from markov_rca.diagnosis.sessions import Sessions
@@ -19,9 +20,6 @@ from markov_rca.markov.window import ID
 from markov_rca.values import MINUTE_NS
 
 _FEWEST_EARLIER = 20
-_DAY_MINUTES = 1440
-_LEAST_RISE = 1.1  # of a share
-_LEAST_SHOWN = 0.3  # of the strength
 
 
 def describe(fit: Fit, final: NullModel, evidence: Evidence) -> Finding:
@@ -44,12 +42,12 @@ def describe(fit: Fit, final: NullModel, evidence: Evidence) -> Finding:
         """Against the baseline, which for a new segment is everyone's, or the time before the onset."""
         now, before = both(measure.is_counted & in_segment)
         earlier = np.flatnonzero(measure.is_counted & in_segment & is_earlier)
-        return _shows(fit, measure, now, before if len(before) else both(measure.is_counted)[1], earlier)
+        return is_shown(fit, measure, now, before if len(before) else both(measure.is_counted)[1], earlier)
 
     proof = next(filter(shows, measures(fault, sessions)), None)
     is_explained = proof is not None and fit.likelihood.explained >= constants.LEAST_EXPLAINED
     cost = cost_of(fit, onset or 0, final, evidence, is_edited=is_explained)
-    kind = _borne_out(fit, cost, evidence) if proof and not _has_held(fit) else "other"
+    kind = kind_borne_out(fit, cost, evidence) if proof else "other"
     own = [each for each in (fault.event, fault.related) if each is not None]
     # What it does not touch is no part of its cost, and nor is all else that has changed in a week.
     if kind in HARMLESS or (fit.is_undated and not is_explained):
@@ -114,49 +112,6 @@ def describe(fit: Fit, final: NullModel, evidence: Evidence) -> Finding:
     )
 
 
-def _shows(fit: Fit, measure: Measured, now: np.ndarray, *others: np.ndarray) -> bool:
-    """The plain figure moved as the fault says. A share of users who get through must fall by enough."""
-    fault, name = fit.fault, measure.measure.name
-    compared = [each for each in others if len(each)]
-    if (
-        fault.kind == "traffic"
-        or (isinstance(fault.edit, Keep | Rename) and fault.kind == "other")
-        or not (len(now) and compared)
-    ):
-        return True
-    if fault.event and (name == "exits" or (name in ("arrivals", "reach") and _is_removed(fit))):
-        gets_through = measure.values != (name == "exits")
-        most = 1 - fit.likelihood.strength * fault.share * _LEAST_SHOWN
-        return any(gets_through[now].mean() < most * gets_through[each].mean() for each in compared)
-    if measure.unit == "share":  # in enough of the sessions that it is said to have hit
-        least = _LEAST_SHOWN * fit.hits / len(now) if fault.event else 0
-        rises = [(measure.values[now].mean(), measure.values[each].mean()) for each in compared]
-        return any(own > max(_LEAST_RISE * usual, usual + least) for own, usual in rises)
-    return any(
-        np.log1p(measure.values[now]).mean() > np.log1p(measure.values[each]).mean() for each in compared
-    )
-
-
-def _has_held(fit: Fit) -> bool:
-    """The event that it would remove has as many rows as in any control at the same hours."""
-    sessions, step = fit.null.sessions, fit.fault.step
-    if not (step.event and _is_removed(fit)) or step.route:
-        return False
-    rows = sessions.rows
-    period = sessions.period[rows.session]
-    minute = rows.time // MINUTE_NS + _DAY_MINUTES * (period == LEAD_UP)
-    is_counted = step.at(rows, sessions) & (minute >= (fit.subgroup.since or 0))
-    is_counted &= minute < (fit.subgroup.until or sessions.minutes)
-    is_counted &= profiles_in(fit.subgroup.segment, sessions)[sessions.profile][rows.session]
-    seen = sessions.sampled_share * sessions.is_covered[:, sessions.is_covered[WINDOW]].mean(axis=1).clip(0.1)
-    counts = np.bincount(period, rows.copies * is_counted, len(seen)) / seen
-    return bool(counts[WINDOW] >= counts[LEAD_UP:].max() > 0)
-
-
-def _is_removed(fit: Fit) -> bool:
-    return fit.fault.kind in ("blocked", "error", "tracking_lost", "renamed") and not fit.fault.is_after
-
-
 def _first_seen(segment: Segment, sessions: Sessions, evidence: Evidence) -> datetime | None:
     """Of a segment that the earlier weeks lack, such as a new version, if the lead-up shows it arrive."""
     is_member = profiles_in(segment, sessions)[sessions.profile]
@@ -190,21 +145,3 @@ def _largest_change(fit: Fit) -> tuple[float, float]:
     )
     moved, reach = np.abs(observed - expected)[is_own].max(), np.maximum(observed, expected)[is_own].max()
     return moved / max(reach, 1), moved / fit.null.sessions.sampled_share[WINDOW]
-
-
-def _leads_to_a_goal(fit: Fit, evidence: Evidence) -> bool:
-    rows = fit.null.sessions.rows
-    is_goal = np.isin(rows.state, evidence.goal_states) & (rows.state != fit.fault.event)
-    return bool(is_goal.any() and (rows.running(rows.state == fit.fault.event)[is_goal] > 0).mean() > 0.3)
-
-
-def _borne_out(fit: Fit, cost: Cost, evidence: Evidence) -> Kind:
-    """A kind is named only if it explains most of the change, and a harmless one only if the goals held."""
-    fault = fit.fault
-    # A goal that is missing from the log has held only if a later one bears that out.
-    goals = [
-        each for each in evidence.goal_states if each != fault.event or not _leads_to_a_goal(fit, evidence)
-    ]
-    if fault.kind in HARMLESS and fault.event is not None and cost.is_clear_loss(goals):
-        return "error" if fault.kind == "renamed" else "other"
-    return fault.kind if fit.likelihood.explained >= constants.LEAST_EXPLAINED else "other"
