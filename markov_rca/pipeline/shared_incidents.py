@@ -23,6 +23,7 @@ from markov_rca.values import Scope, Span
 
 AT_ONCE = timedelta(hours=1)  # between onsets
 _SAMPLE = 6  # scopes tested while one alone has the fault. If any has it too, all are.
+_LEAST_SCORE = 6  # hundreds of healthy scopes are each tested several times, so a solid one is too little
 _LONGEST_TEST = timedelta(days=1)
 _TESTS_WAIT = timedelta(hours=1)
 _IS_NEWS = reports.c.news.is_not(None)
@@ -181,7 +182,7 @@ def record_test(connection: sa.Connection, test: ScopeTest, report: Report | Non
     )
     own = next(iter(incidents_during(connection, scope, test.span)), None)
     # An alert of its own at the same time makes up for a small scope's want of evidence.
-    if evidence <= 0 or not any(each.is_solid or own for each in found):
+    if evidence <= 0 or not any(each.score >= _LEAST_SCORE or own for each in found):
         return None
     incident_id = own.id if own else _shuffled(test.shared.id, scope).hex()[:16]
     widen(connection, incident_id, scope, test.span)

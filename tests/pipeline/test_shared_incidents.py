@@ -3,12 +3,20 @@
 import json
 from datetime import timedelta
 
+import pandas as pd
 import pytest
 
-from benchmarks.shared_incidents import outcome, replayed
+from benchmarks.shared_incidents import LENGTH, ONSET, outcome, replayed
+from markov_rca.diagnosis.findings import Cause
+from markov_rca.pipeline.shared_incidents import ScopeTest, record_test
+from markov_rca.simulation.faults import Fault, inject
+from markov_rca.simulation.shop import shop_events
 from markov_rca.store.database import open_store
 from markov_rca.store.reports import find_report
+from markov_rca.store.shared import SharedIncident, save_shared
+from markov_rca.values import Scope, Span
 from tests.support.cli import markov_rca
+from tests.support.diagnoses import diagnosis_of
 from tests.support.receiver import Receiver
 from tests.support.site import log_with
 
@@ -121,3 +129,22 @@ def test_a_replay_opens_and_resolves_a_shared_fault_once_and_keeps_two_others_ap
     figures = list(outcome(replayed(6, 3, length=length, smallest=800), 6, 3, length).values())
     opened, _, resolved, covered, wrongly_covered, apart, false_alarms, *_ = figures
     assert (opened, resolved, covered, wrongly_covered, apart, false_alarms) == (1, 1, 3, 0, 2, 0)
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_a_scope_that_was_only_unlucky_is_not_counted_in(tmp_path, is_broken):
+    start, end = pd.Timestamp(ONSET), pd.Timestamp(ONSET + LENGTH)
+    events = shop_events(start - timedelta(days=9), end + timedelta(hours=5), 2000, 47)
+    if is_broken:
+        events = inject(events, Fault("blocked", "checkout", start))
+    fault = Cause(
+        event="checkout", kind="blocked", related_event="cart", score=50, strength=0.99, onset=ONSET
+    )
+    report = diagnosis_of(events, start=start, end=end, now=end, suspected=[fault], goals=["purchase"])
+    assert (report.causes[0].event, report.causes[0].is_solid) == ("checkout", True)
+
+    incident = SharedIncident("shared-1", fault, ONSET, ONSET + LENGTH, is_open=True, scopes=2)
+    test = ScopeTest(incident, Scope("shop", "web"), Span(incident.start, incident.end), 400)
+    with open_store(f"sqlite:///{tmp_path}/store.db") as store, store.transaction() as connection:
+        save_shared(connection, incident)
+        assert bool(record_test(connection, test, report)) == is_broken
