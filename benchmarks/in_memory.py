@@ -1,6 +1,5 @@
 """`compare` and `analyze` on a DataFrame of five million events with text ids, beside other tools."""
 
-import importlib.util
 import math
 import tempfile
 import uuid
@@ -39,7 +38,6 @@ CONTENDERS = {
     "Polars": (peers.with_polars, 5, 1e-12),
     "DuckDB": (peers.with_duckdb, 3, 1e-12),
     "pandas": (peers.with_pandas, 3, 1e-12),
-    "Retentioneering": (peers.with_retentioneering, 1, 1e-3),  # it orders ties by row, not by name
 }
 
 
@@ -68,13 +66,10 @@ def _timed(name: str, path: Path) -> tuple[peers.Cells, float, float]:
 
 
 def _side_by_side(events: pd.DataFrame) -> None:
-    names = [
-        name for name in CONTENDERS if name != "Retentioneering" or importlib.util.find_spec(name.lower())
-    ]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "events.parquet"
         events.to_parquet(path)
-        runs: dict[str, Measured] = {name: in_own_process(_timed, name, path) for name in names}
+        runs: dict[str, Measured] = {name: in_own_process(_timed, name, path) for name in CONTENDERS}
     ours, our_seconds, _ = runs["`compare`"].result
     rows = []
     for name, run in runs.items():

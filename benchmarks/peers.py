@@ -1,7 +1,5 @@
 """The delta matrix as a good engineer would write it with other tools. Each returns {(from, to): delta}."""
 
-import os
-import sys
 from datetime import datetime, timedelta
 
 import duckdb
@@ -77,21 +75,6 @@ def with_duckdb(events: pd.DataFrame, start: datetime, end: datetime) -> Cells:
             for back in (timedelta(), WEEK)
         ]
     return _delta(*map(_with_starts, both))
-
-
-def with_retentioneering(events: pd.DataFrame, start: datetime, end: datetime) -> Cells:
-    """It has no rule for a window's edges, so it agrees only where the log ends with the window."""
-    os.environ["RETENTIONEERING_NO_TRACK"] = "1"
-    sys.modules["posthog"] = None  # its telemetry client would start on import
-    from retentioneering import Eventstream
-
-    def shares(start: datetime, end: datetime) -> pd.DataFrame:
-        rows = events.loc[events.timestamp.between(start, end, "left"), ["user", "event", "timestamp"]]
-        stream = Eventstream(rows, {"path_cols": ["user"]}).split_sessions(timeout=pd.Timedelta(GAP))
-        return stream.transition_graph_data(edge_weight="proba_out", path_col="session_id")
-
-    delta = shares(start, end).sub(shares(start - WEEK, end - WEEK), fill_value=0)
-    return delta.rename(index={"path_start": "(start)"}, columns={"path_end": "(exit)"}).stack().to_dict()
 
 
 def _with_starts(cells: pd.DataFrame) -> pd.Series:
