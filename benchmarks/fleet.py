@@ -26,13 +26,10 @@ from tests.support.receiver import Receiver
 from tests.support.servers import Influx, Mongo
 
 RUN_FLOW = "import sys; from markov_rca.flows.passes import pass_flow; pass_flow(sys.argv[1])"
-# Without testing other scopes for each fault, so that the cost is the open incidents' own.
 RUN_AT = """import sys
 from datetime import datetime
-from markov_rca.pipeline import work
 from markov_rca.pipeline.run import run_pass
 from markov_rca.settings.loading import load_settings
-work.due_tests = lambda *_: []
 outcome = run_pass(load_settings(sys.argv[1]), now=datetime.fromisoformat(sys.argv[2]))
 outcome.raise_for_failures()
 print(*(report.model_dump_json() for report in outcome.reports), sep="\\n")"""

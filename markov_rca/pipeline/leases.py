@@ -21,7 +21,7 @@ from markov_rca.pipeline.executors import Job, JobResult, SourceOfPass, cache_fo
 from markov_rca.pipeline.publishing import neighbours, open_after, publish
 from markov_rca.pipeline.recovery import Course, Following, is_harmful
 from markov_rca.pipeline.schedule import DueIncident, RunOptions
-from markov_rca.pipeline.shared_incidents import ScopeTest
+from markov_rca.pipeline.shared_incidents import ScopeTest, is_diagnosed
 from markov_rca.reporting.report import Report
 from markov_rca.settings.root import Settings
 from markov_rca.store import shared
@@ -118,6 +118,8 @@ class Leases:
 
     def job_for_test(self, test: ScopeTest) -> Job | None:
         with self._store.reading() as connection:
+            if is_diagnosed(connection, test):
+                return None
             incident = Incident(test.shared.id, test.scope, (), test.span, is_open=False)
             request = self._request(connection, incident, self._options.now())
         request = _suspecting(request, [test.shared.fault])

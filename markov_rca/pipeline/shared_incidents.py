@@ -172,6 +172,18 @@ def _shuffled(shared_id: str, scope: Scope) -> bytes:
     return hashlib.sha256(ascii((shared_id, scope)).encode()).digest()
 
 
+def is_diagnosed(connection: sa.Connection, test: ScopeTest) -> bool:
+    """The scope has the fault in a shared incident already, so others bear out when it began there."""
+    is_own = (reports.c.client == test.scope.client) & (reports.c.platform == test.scope.platform)
+    is_during = (reports.c.end > test.span.start) & (reports.c.start < test.span.end)
+    own = load_briefs(connection, is_own & is_during & reports.c.shared_id.is_not(None))
+    return any(
+        same_fault(cause, test.shared.fault) and (cause.end or test.span.end) > test.span.start
+        for report in own
+        for cause in faults_in(report)
+    )
+
+
 def record_test(connection: sa.Connection, test: ScopeTest, report: Report | None) -> str | None:
     """Returns the id of the scope's incident, which is then due, if it has the fault."""
     fault, scope = test.shared.fault, test.scope

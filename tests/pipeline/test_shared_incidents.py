@@ -148,3 +148,16 @@ def test_a_scope_that_was_only_unlucky_is_not_counted_in(tmp_path, is_broken):
     with open_store(f"sqlite:///{tmp_path}/store.db") as store, store.transaction() as connection:
         save_shared(connection, incident)
         assert bool(record_test(connection, test, report)) == is_broken
+
+
+def test_scopes_that_broke_hours_apart_are_not_tested_for_each_other_s_fault(site, receiver):
+    onsets = {"early-0": 11, "early-1": 11, "late-0": 15, "late-1": 15}
+    fleet(site, {name: (3000, ("blocked", "checkout", hour, 18)) for name, hour in onsets.items()})
+    for name, hour in onsets.items():
+        site.alert("checkout", hour, client=name)
+    site.run(17)
+    assert sorted(sorted(covered(body)) for body in receiver.taken) == [
+        ["early-0", "early-1"],
+        ["late-0", "late-1"],
+    ]
+    assert sorted(each.start.hour for each in site.stored()) == sorted(onsets.values())
