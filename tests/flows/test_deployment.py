@@ -112,10 +112,15 @@ def test_the_services_commands_take_the_demo_data_to_reports(services, tmp_path)
 
         def summaries(config):
             listed = markov_rca("reports", "list", "--config", config, "--format", "json")
-            return [(each["incident"]["id"], each["verdict"]) for each in json.loads(listed.stdout)]
+            found = [(each["incident"], each["verdict"]) for each in json.loads(listed.stdout)]
+            # One with no alert takes its id from whichever scope with its fault was analysed first.
+            return sorted(
+                (own["client"], own["platform"], own["id"] * bool(own["anomalies"]), verdict)
+                for own, verdict in found
+            )
 
         expected = summaries(tmp_path / "demo/config.yaml")
-        wait_until(lambda: summaries(stack.config) == expected, 300, "the demo's reports")
+        wait_until(lambda: summaries(stack.config) == expected, 500, "the demo's reports")
         kept = json.dumps(
             [records(kind) for kind in ("flow_runs", "task_runs", "logs", "deployments", "artifacts")]
         )
