@@ -19,8 +19,8 @@ from markov_rca.settings.base import typed
 from markov_rca.settings.detection import DetectionSettings
 from markov_rca.sources.base import EventSource, unknown_scope
 from markov_rca.sources.documents import as_text
+from markov_rca.sources.field_names import listed
 from markov_rca.sources.frames import frame_anomalies, frame_source
-from markov_rca.sources.layout import listed
 from markov_rca.sources.opening import open_files, read_anomaly_file
 from markov_rca.times import parse_time, parse_zone
 from markov_rca.values import DEFAULT_SCOPE, Anomaly, Scope, Span

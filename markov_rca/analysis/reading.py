@@ -21,8 +21,8 @@ from markov_rca.markov.states import FIRST_EVENT, state_name, with_ends
 from markov_rca.markov.window import ID, MISSING, Attribute, Sample, Window
 from markov_rca.quality import QualityLog
 from markov_rca.sources.base import EventSource
+from markov_rca.sources.field_names import listed
 from markov_rca.sources.ids import with_hashed_ids
-from markov_rca.sources.layout import listed
 from markov_rca.values import Scope, Span, duration_ns
 
 SAMPLE_EVENTS = 250_000

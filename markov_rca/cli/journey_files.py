@@ -10,8 +10,8 @@ from markov_rca.analysis.one_off import one_off
 from markov_rca.cli.options import ReadingOptions
 from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
+from markov_rca.sources.field_names import listed
 from markov_rca.sources.files.paths import plain_files
-from markov_rca.sources.layout import listed
 from markov_rca.sources.opening import reading_from
 from markov_rca.sources.steps import read_steps
 from markov_rca.times import parse_time

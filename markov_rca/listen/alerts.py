@@ -18,7 +18,7 @@ from markov_rca.errors import InputError
 from markov_rca.incidents import CLOCK_SKEW
 from markov_rca.settings.base import problems_in
 from markov_rca.settings.root import Settings
-from markov_rca.sources.layout import FieldNames
+from markov_rca.sources.field_names import FieldNames
 from markov_rca.sources.masking import masked
 from markov_rca.times import parse_time
 from markov_rca.values import Anomaly, Scope

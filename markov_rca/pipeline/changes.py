@@ -12,7 +12,7 @@ from markov_rca.errors import InputError, MarkovRcaError
 from markov_rca.reporting.context import ChangeEvent
 from markov_rca.settings.base import problems_in
 from markov_rca.settings.sources import InfluxChanges
-from markov_rca.sources.layout import FieldNames
+from markov_rca.sources.field_names import FieldNames
 from markov_rca.times import parse_time
 from markov_rca.values import Span, to_ns
 lazy from markov_rca.sources.influxdb.client import Influx, Measurement

@@ -12,7 +12,7 @@ from markov_rca.errors import InputError
 from markov_rca.settings.sources import AnomalyFields
 from markov_rca.sources.base import OnBadAnomaly
 from markov_rca.sources.documents import as_object, text_column
-from markov_rca.sources.layout import FieldNames
+from markov_rca.sources.field_names import FieldNames
 from markov_rca.sources.masking import mask
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.times import AmbiguousDateError

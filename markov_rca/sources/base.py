@@ -8,7 +8,7 @@ import polars as pl
 
 from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
-from markov_rca.sources.layout import listed
+from markov_rca.sources.field_names import listed
 from markov_rca.values import Anomaly, Scope, Span
 
 OnBadAnomaly = Callable[[Scope, InputError], None]

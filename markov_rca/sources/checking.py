@@ -15,8 +15,9 @@ from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import AnomalySettings, DetectedAnomalies, EventSettings
 from markov_rca.sources.base import EventSource, unknown_scope
 from markov_rca.sources.documents import values_at
+from markov_rca.sources.field_names import MissingFieldError, listed
 from markov_rca.sources.ids import usable_ids
-from markov_rca.sources.layout import NANOSECONDS, Layout, MissingFieldError, listed
+from markov_rca.sources.layout import NANOSECONDS, Layout
 from markov_rca.sources.mongodb.collection import EventCollection
 from markov_rca.sources.mongodb.connection import explained_errors, server_name
 from markov_rca.sources.mongodb.filters import sorting_texts

@@ -10,8 +10,9 @@ from markov_rca.errors import InputError
 from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import NamingRules
 from markov_rca.sources import limits
+from markov_rca.sources.field_names import listed
 from markov_rca.sources.ids import first_usable, usable_ids, written_ids
-from markov_rca.sources.layout import REQUIRED, listed
+from markov_rca.sources.layout import REQUIRED
 from markov_rca.sources.masking import mask, masked
 from markov_rca.sources.naming import rename
 

@@ -18,9 +18,10 @@ from markov_rca.settings.sources import AnomalyFields, Reading
 from markov_rca.sources.anomalies import find_anomaly_columns, to_anomalies
 from markov_rca.sources.cleaning import Unreadable
 from markov_rca.sources.documents import exploded, field_paths, flattened, from_arrow, text_series, to_frame
+from markov_rca.sources.field_names import FieldNames
 from markov_rca.sources.json_columns import SAMPLE_ROWS, packed_fields
-from markov_rca.sources.layout import FieldNames, find_layout
 from markov_rca.sources.opening import reading_from
+from markov_rca.sources.recognition import find_layout
 from markov_rca.sources.tables import TableSource, extent_of, rows_in
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.values import Anomaly, Span

@@ -11,11 +11,12 @@ from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import Reading
 from markov_rca.sources.cleaning import Unreadable, note_skipped
 from markov_rca.sources.documents import text_column
+from markov_rca.sources.field_names import FieldNames, MissingFieldError
 from markov_rca.sources.files.formats import opened_files
 from markov_rca.sources.files.paths import find_files, reading_errors
 from markov_rca.sources.ids import usable_ids
-from markov_rca.sources.layout import FieldNames, MissingFieldError, find_layout
 from markov_rca.sources.masking import mask
+from markov_rca.sources.recognition import find_layout
 from markov_rca.sources.vendors import USUAL_NAMES
 
 MOST_ROWS = 20_000_000

@@ -13,7 +13,8 @@ from markov_rca.quality import QualityLog
 from markov_rca.settings.sources import Reading
 from markov_rca.sources.base import unknown_scope
 from markov_rca.sources.cleaning import Unreadable, clean, note_skipped
-from markov_rca.sources.layout import CLIENT, PLATFORM, Layout, listed
+from markov_rca.sources.field_names import listed
+from markov_rca.sources.layout import CLIENT, PLATFORM, Layout
 from markov_rca.values import Scope, Span, from_ns, to_ns
 
 _NS_PER_TICK = {"ms": 10**6, "us": 10**3, "ns": 1}

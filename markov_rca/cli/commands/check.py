@@ -10,7 +10,7 @@ lazy from markov_rca.notify.destinations import problem_with
 lazy from markov_rca.settings.loading import load_settings
 lazy from markov_rca.settings.root import Settings
 lazy from markov_rca.sources.checking import CheckResult, check_sources
-lazy from markov_rca.sources.layout import listed
+lazy from markov_rca.sources.field_names import listed
 
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 

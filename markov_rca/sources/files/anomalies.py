@@ -15,9 +15,9 @@ from markov_rca.sources.anomalies import find_anomaly_columns, to_anomalies, tou
 from markov_rca.sources.base import OnBadAnomaly
 from markov_rca.sources.cleaning import Unreadable
 from markov_rca.sources.documents import text_column
+from markov_rca.sources.field_names import listed
 from markov_rca.sources.files.formats import DataFile, opened_files
 from markov_rca.sources.files.paths import find_files, reading_errors
-from markov_rca.sources.layout import listed
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.values import Anomaly
 

@@ -16,10 +16,12 @@ from markov_rca.errors import InputError
 from markov_rca.settings.sources import Reading
 from markov_rca.sources import limits
 from markov_rca.sources.cleaning import Unreadable
+from markov_rca.sources.field_names import FieldNames, listed
 from markov_rca.sources.files.formats import DataFile, opened_files
 from markov_rca.sources.files.parquet import ParquetFile, indexed_table
 from markov_rca.sources.files.paths import find_files, reading_errors
-from markov_rca.sources.layout import CLIENT, PLATFORM, FieldNames, Layout, find_layout, listed
+from markov_rca.sources.layout import CLIENT, PLATFORM, Layout
+from markov_rca.sources.recognition import find_layout
 from markov_rca.sources.tables import EventTable, TableSource, covering, extent_of, within
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.times import AmbiguousDateError

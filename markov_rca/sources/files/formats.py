@@ -11,11 +11,11 @@ from charset_normalizer import from_bytes
 
 from markov_rca.errors import InputError
 from markov_rca.sources.cleaning import Unreadable
+from markov_rca.sources.field_names import FieldNames
 from markov_rca.sources.files.json_objects import JsonFile
 from markov_rca.sources.files.parquet import ParquetFile
 from markov_rca.sources.files.paths import plain_files, reading_errors
 from markov_rca.sources.files.spreadsheets import DelimitedFile, WorkbookFile
-from markov_rca.sources.layout import FieldNames
 
 # Within the first lines, as a log that was cut into parts may begin with half an object.
 # In a CSV file's cell, an object's quotes are doubled.

@@ -22,8 +22,8 @@ from markov_rca.sources.documents import (
     packed_keys,
     to_frame,
 )
+from markov_rca.sources.field_names import FieldNames
 from markov_rca.sources.json_columns import SAMPLE_ROWS, read_objects, varied
-from markov_rca.sources.layout import FieldNames
 from markov_rca.sources.limits import line_too_long
 from markov_rca.sources.vendors import USUAL_NAMES, VAGUE_EVENT_NAMES
 

@@ -14,9 +14,10 @@ import pyarrow.parquet as pq
 from markov_rca.sources import limits
 from markov_rca.sources.cleaning import Unreadable
 from markov_rca.sources.documents import NESTED_EVENTS, flattened, from_arrow, has_fixed_offsets
+from markov_rca.sources.field_names import FieldNames
 from markov_rca.sources.files.paths import reading_errors
 from markov_rca.sources.json_columns import SAMPLE_ROWS, packed_fields, sample_of
-from markov_rca.sources.layout import CLIENT, PLATFORM, FieldNames, Layout
+from markov_rca.sources.layout import CLIENT, PLATFORM, Layout
 from markov_rca.sources.tables import covering, extent_of, within
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.sources.vendors import RECEIVED

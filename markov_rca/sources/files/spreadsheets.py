@@ -15,8 +15,8 @@ lazy import fastexcel
 from markov_rca.errors import InputError
 from markov_rca.sources import limits
 from markov_rca.sources.cleaning import Unreadable
+from markov_rca.sources.field_names import FieldNames, MissingFieldError
 from markov_rca.sources.json_columns import packed_fields, sample_of
-from markov_rca.sources.layout import FieldNames, MissingFieldError
 from markov_rca.sources.limits import line_too_long
 from markov_rca.sources.vendors import SNOWPLOW_COLUMNS, SNOWPLOW_HEADER
 

@@ -14,7 +14,7 @@ from urllib3.exceptions import HTTPError
 from markov_rca.errors import InputError, MarkovRcaError, TransientError
 from markov_rca.settings.sources import InfluxAnomalies
 from markov_rca.sources import limits
-from markov_rca.sources.layout import FieldNames
+from markov_rca.sources.field_names import FieldNames
 from markov_rca.values import MINUTE_NS
 
 Row = dict[str, Any]

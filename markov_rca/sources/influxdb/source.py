@@ -17,6 +17,7 @@ from markov_rca.settings.sources import InfluxAnomalies
 from markov_rca.sources.anomalies import find_anomaly_columns, to_anomalies, touching
 from markov_rca.sources.base import OnBadAnomaly
 from markov_rca.sources.documents import to_frame
+from markov_rca.sources.field_names import listed
 from markov_rca.sources.influxdb.client import (
     EXACT_END,
     EXACT_NAMES,
@@ -27,7 +28,6 @@ from markov_rca.sources.influxdb.client import (
     literal,
     quoted,
 )
-from markov_rca.sources.layout import listed
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.values import Anomaly, duration_ns, to_ns
 

@@ -19,9 +19,11 @@ from markov_rca.errors import InputError
 from markov_rca.settings.sources import MongoEvents
 from markov_rca.sources.cleaning import Unreadable, refuse_if_unusable
 from markov_rca.sources.documents import Document, as_text, field_paths, packed_keys, text_series, values_at
-from markov_rca.sources.layout import CLIENT, PLATFORM, FieldNames, find_layout
+from markov_rca.sources.field_names import FieldNames
+from markov_rca.sources.layout import CLIENT, PLATFORM
 from markov_rca.sources.mongodb.filters import stored_as
 from markov_rca.sources.mongodb.namespaces import roles_in_names
+from markov_rca.sources.recognition import find_layout
 from markov_rca.sources.timestamps import TimeReader
 from markov_rca.sources.vendors import RECEIVED
 from markov_rca.values import Scope

@@ -9,7 +9,7 @@ from pymongo import MongoClient
 from markov_rca.errors import InputError
 from markov_rca.settings.sources import MongoEvents
 from markov_rca.sources.documents import Document
-from markov_rca.sources.layout import listed
+from markov_rca.sources.field_names import listed
 from markov_rca.sources.mongodb.connection import server_name
 from markov_rca.values import Scope
 

@@ -16,7 +16,7 @@ from markov_rca.sources.base import unknown_scope
 from markov_rca.sources.cache import Cache
 from markov_rca.sources.cleaning import clean
 from markov_rca.sources.documents import Document
-from markov_rca.sources.layout import MissingFieldError
+from markov_rca.sources.field_names import MissingFieldError
 from markov_rca.sources.mongodb.collection import EventCollection, sample_of
 from markov_rca.sources.mongodb.connection import connect, explained_errors
 from markov_rca.sources.mongodb.namespaces import (
