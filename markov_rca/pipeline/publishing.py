@@ -21,7 +21,7 @@ from markov_rca.settings.root import Settings
 from markov_rca.store.briefs import load_briefs
 from markov_rca.store.incidents import FOLLOWED, absorb, absorbed_by, incidents_during, update_incident, widen
 from markov_rca.store.passes import last_pass_before
-from markov_rca.store.reports import load_report, save_report
+from markov_rca.store.reports import load_report, report_of_scope, save_report
 from markov_rca.store.schema import incidents, reports
 from markov_rca.values import ALL_EVENTS, Anomaly, Span
 
@@ -36,7 +36,7 @@ def neighbours(connection: sa.Connection, due: DueIncident) -> list[Report]:
     incident, columns = due.incident, reports.c
     is_near = (columns.status == "open") | (columns.end > incident.span.start - REOPEN_WITHIN)
     is_near &= columns.start < incident.span.end + REOPEN_WITHIN
-    is_here = (columns.client == incident.scope.client) & (columns.platform == incident.scope.platform)
+    is_here = report_of_scope(incident.scope)
     is_accepted = (incidents.c.recovery == "accepted") & (columns.end > incident.span.start - LOOK_BACK)
     is_standing = sa.exists().where(
         incidents.c.id == columns.incident_id, incidents.c.merged_into.is_(None), is_near | is_accepted

@@ -17,6 +17,7 @@ from markov_rca.reporting.shared import same_fault, same_step, typical, with_way
 from markov_rca.store import shared
 from markov_rca.store.briefs import load_briefs
 from markov_rca.store.incidents import analyse_again, incidents_during, update_incident, widen
+from markov_rca.store.reports import report_of_scope
 from markov_rca.store.schema import reports
 from markov_rca.store.shared import SharedIncident
 from markov_rca.values import Scope, Span
@@ -157,15 +158,15 @@ def due_tests(
 
 def _alerted(connection: sa.Connection, span: Span) -> dict[Scope, bool]:
     """The scopes with an incident at the time, and whether one that has no cause waits to be announced."""
-    query = (
-        sa.select(reports)
-        .filter_by(merged_into=None)
-        .where(reports.c.end > span.start, reports.c.start < span.end)
-    )
+    query = sa.select(reports).filter_by(merged_into=None).where(_during(span))
     rows = sorted(
         (bool(row.news and not row.cause_kind), row.client, row.platform) for row in connection.execute(query)
     )
     return {Scope(client, platform): is_waiting for is_waiting, client, platform in rows}
+
+
+def _during(span: Span) -> sa.ColumnElement[bool]:
+    return (reports.c.end > span.start) & (reports.c.start < span.end)
 
 
 def _shuffled(shared_id: str, scope: Scope) -> bytes:
@@ -174,9 +175,8 @@ def _shuffled(shared_id: str, scope: Scope) -> bytes:
 
 def is_diagnosed(connection: sa.Connection, test: ScopeTest) -> bool:
     """The scope has the fault in a shared incident already, so others bear out when it began there."""
-    is_own = (reports.c.client == test.scope.client) & (reports.c.platform == test.scope.platform)
-    is_during = (reports.c.end > test.span.start) & (reports.c.start < test.span.end)
-    own = load_briefs(connection, is_own & is_during & reports.c.shared_id.is_not(None))
+    is_own = report_of_scope(test.scope) & _during(test.span)
+    own = load_briefs(connection, is_own & reports.c.shared_id.is_not(None))
     return any(
         same_fault(cause, test.shared.fault) and (cause.end or test.span.end) > test.span.start
         for report in own

@@ -16,6 +16,7 @@ from markov_rca.store.briefs import load_briefs
 from markov_rca.store.change_events import changes_before
 from markov_rca.store.mutes import current_mute
 from markov_rca.store.schema import incidents, report_bodies, reports
+from markov_rca.values import Scope
 lazy from markov_rca.store.transitions import packed
 
 OWN = "-own"  # ends the id in messages of an incident whose own id has come to stand for a shared one
@@ -130,6 +131,10 @@ def find_report(connection: sa.Connection, typed_id: str) -> Report:
             f"Incident {incident.id} has no report yet. Its analysis failed: {incident.error}"
         )
     raise MarkovRcaError(f"Incident {incident.id} has no report: `markov-rca backfill --again` makes one.")
+
+
+def report_of_scope(scope: Scope) -> sa.ColumnElement[bool]:
+    return (reports.c.client == scope.client) & (reports.c.platform == scope.platform)
 
 
 def has_news(connection: sa.Connection) -> bool:
